@@ -1,0 +1,1 @@
+"""Array building blocks that know nothing of bandits. docs/design.md says why each one exists."""

@@ -1,0 +1,116 @@
+"""Reading and writing a different arm's entry in each run, which is where a batched simulator spends its time.
+
+A *column* is [arms, runs]. The *grid* of counts is [runs, arms, symbols]. Indexes are [runs], and in bounds.
+"""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from imab_jax.arrays.fusion import Tree, settle
+
+_MASKED_ENTRIES = 16
+"""Up to this length, touching every entry with vector instructions beats touching one with scalar ones."""
+
+
+def grid_axis(shape: tuple[int, ...]) -> int:
+    """Where a loop should keep the runs of a grid of this [arms, symbols], so that no round has to transpose it."""
+    return -1 if math.prod(shape) <= _MASKED_ENTRIES else 0
+
+
+def lookup(table: Array, position: Array) -> Array:
+    """`table.ravel()[position]`, without a check of bounds."""
+    # Unless the flat view is settled, XLA divides each position to recover the table's own axes.
+    return settle(table.ravel()).at[position].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def read(columns: Tree, arm: Array) -> Tree:
+    """Each run's entry for its arm, from each of a tree of columns."""
+
+    def pick(column: Array) -> Array:
+        if len(column) > _MASKED_ENTRIES:
+            return lookup(column, arm * len(arm) + _runs(arm))
+        masked = _as_bits(column) & _masks(len(column), arm, column)
+        return functools.reduce(lax.bitwise_or, list(masked)).view(column.dtype)
+
+    return settle(jax.tree.map(pick, columns))
+
+
+def write(columns: Tree, arm: Array, values: Any) -> Tree:
+    """A tree of columns with each run's entry for its arm replaced, from a matching tree of [runs] values."""
+    arms, runs = jax.tree.leaves(columns)[0].shape
+    if arms > _MASKED_ENTRIES:
+        return _store(columns, arm * runs + _runs(arm), values)
+
+    def blend(column: Array, value: Array) -> Array:
+        old = _as_bits(column)
+        return (old ^ ((old ^ _as_bits(value)) & _masks(arms, arm, column))).view(column.dtype)
+
+    return jax.tree.map(blend, columns, settle(values))
+
+
+def count(grid: Array, arm: Array, symbol: Array) -> tuple[Array, Array]:
+    """The grid with one more observation in each run, and the counts that those cells had before."""
+    runs, arms, symbols = grid.shape
+    cell = arm * symbols + symbol
+    if grid_axis((arms, symbols)) == -1:
+        column, cell = jnp.moveaxis(grid, 0, -1).reshape(-1, runs), settle(cell)
+        counted = column - _masks(len(column), cell, column)
+        return jnp.moveaxis(counted.reshape(arms, symbols, runs), -1, 0), read(column, cell)
+    position = settle(_runs(arm) * (arms * symbols) + cell)
+    before = settle(lookup(grid, position))
+    return _store(grid, position, before + 1), before
+
+
+def row(grid: Array, arm: Array) -> Array:
+    """[symbols, runs]: each run's counts for its arm."""
+    _, arms, symbols = grid.shape
+    if grid_axis((arms, symbols)) == -1:
+        return functools.reduce(lax.bitwise_or, list(jnp.moveaxis(grid, 0, -1) & _masks(arms, arm, grid)[:, None]))
+    cells = (_runs(arm) * arms + arm) * symbols + jnp.arange(symbols, dtype=arm.dtype)[:, None]
+    return settle(lookup(grid, cells))
+
+
+def _runs(index: Array) -> Array:
+    return jnp.arange(len(index), dtype=index.dtype)
+
+
+def _as_bits(x: Array) -> Array:
+    return x.view(f"int{8 * x.dtype.itemsize}")
+
+
+def _masks(length: int, index: Array, like: Array) -> Array:
+    """[length, runs] integers as wide as `like`: all ones at each run's index, and zero elsewhere.
+
+    Blending through stored masks avoids `where`, which compiles to masked stores that are slow on AMD processors.
+    """
+    hits = jnp.arange(length, dtype=index.dtype)[:, None] == index
+    return settle(-hits.astype(jnp.int32)).astype(_as_bits(like).dtype)
+
+
+def _store(tables: Tree, positions: Array, values: Any) -> Tree:
+    """Write `values` at flat `positions` in each of a tree of arrays."""
+
+    def scatter(flats: Any, positions: Array, values: Any) -> Any:
+        return jax.tree.map(lambda flat, value: flat.at[positions].set(value, unique_indices=True), flats, values)
+
+    def one_by_one(flats: Any, positions: Array, values: Any) -> Any:
+        # A scatter cannot be part of a single CPU kernel, and a loop also shares each position among the arrays.
+        def write_one(run: Array, flats: Any) -> Any:
+            def entry(x: Array) -> Array:
+                return lax.dynamic_slice(x, [run], [1], allow_negative_indices=False)
+
+            def update(flat: Array, value: Array) -> Array:
+                return lax.dynamic_update_slice(flat, entry(value), entry(positions), allow_negative_indices=False)
+
+            return jax.tree.map(update, flats, values)
+
+        return lax.fori_loop(0, len(positions), write_one, flats)
+
+    flats = jax.tree.map(jnp.ravel, tables)
+    flats = lax.platform_dependent(flats, *settle((positions, values)), cpu=one_by_one, default=scatter)
+    return jax.tree.map(lambda flat, table: flat.reshape(table.shape), flats, tables)

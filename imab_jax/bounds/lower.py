@@ -1,0 +1,54 @@
+"""The asymptotic lower bound on regret (Lai and Robbins; Burnetas and Katehakis)."""
+
+import math
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import entr
+
+from imab_jax import checks
+from imab_jax.information.projection import least_divergence
+from imab_jax.instances.base import TIE_TOLERANCE, Instance
+from imab_jax.instances.pmfs import as_pmf
+from imab_jax.instances.sources import Sources
+
+
+def _k_inf_of_rows(pmfs: NDArray[np.float64], alphabet_sizes: ArrayLike, entropy: float) -> NDArray[np.float64]:
+    sizes = np.asarray(alphabet_sizes, np.float64)
+    gains = entropy - entr(pmfs).sum(axis=1)
+    reached, out_of_reach = gains <= TIE_TOLERANCE, np.log(sizes) <= entropy + TIE_TOLERANCE
+    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+        divergences = np.asarray(least_divergence(pmfs.T, sizes, gains))
+    return np.select([reached, out_of_reach], [0.0, np.inf], divergences)
+
+
+def k_inf(pmf: ArrayLike, entropy: float) -> float:
+    """inf { KL(p‖q) : H(q) > entropy }, over the laws q on p's alphabet, in nats.
+
+    It is 0 if p has that entropy already, and otherwise infinite if no law on the alphabet exceeds it.
+
+    Example:
+        >>> round(k_inf([0.85, 0.15], 0.6), 4)
+        0.0527
+    """
+    law = as_pmf("pmf", pmf)
+    if math.isnan(checks.real_number("entropy", entropy)):
+        raise ValueError("entropy must be a number of nats, but got NaN.")
+    return float(_k_inf_of_rows(law[None], [len(law)], float(entropy))[0])
+
+
+def lower_bound(instance: Instance) -> float:
+    """The constant C = Σ Δ/K_inf in liminf R(t)/log t ≥ C, which holds for every consistent policy.
+
+    C·log t is an asymptote, not a floor: at a practical horizon a good policy may lie on either side of it.
+
+    Example:
+        >>> round(lower_bound(Sources([[0.7, 0.3], [0.85, 0.15]])), 3)
+        3.081
+    """
+    if not isinstance(instance, Sources):
+        raise TypeError(f"lower_bound takes an instance, such as Sources([[0.7, 0.3], [0.5, 0.5]]), not {instance!r}.")
+    gaps = instance.gaps
+    divergences = _k_inf_of_rows(instance.pmfs, instance.alphabet_sizes, instance.entropies.max())
+    return float(np.sum(gaps[gaps > 0] / divergences[gaps > 0]))

@@ -1,0 +1,101 @@
+"""The three regret theorems of Weinberger and Yemini."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+
+from imab_jax.instances.base import Instance
+from imab_jax.instances.sources import Sources
+from imab_jax.policies.base import Policy
+from imab_jax.policies.entropy_ucb import EntropyUCB
+
+Floats = NDArray[np.float64]
+
+
+def _infimum(function: Callable[[Floats], Floats]) -> Floats:
+    """The least value over 0 < β < 1, for each row of a function of [rows, candidates], by ever finer grids."""
+    centre, reach = np.zeros((1, 1)), 36.0
+    for _ in range(12):
+        logits = centre + reach * np.linspace(-1, 1, 65)
+        with np.errstate(over="ignore", divide="ignore"):
+            values = function(expit(logits))
+        best = values.argmin(axis=1, keepdims=True)
+        centre, reach = np.take_along_axis(np.broadcast_to(logits, values.shape), best, axis=1), reach / 16
+    return values.min(axis=1)
+
+
+def _bias_theorem(sources: Sources, alpha: float, log_t: Floats) -> Floats:
+    def arm_bound(gap: float, size: int) -> Floats:
+        def pulls(beta: Floats) -> Floats:
+            s = 8 * (np.log(2) + alpha * log_t[:, None]) / ((1 - beta) * gap) ** 2
+            return np.maximum((size - 1) / np.expm1(beta * gap / 2), 15 * s * np.log(s) ** 2)
+
+        return gap * (_infimum(pulls) + 2 * (alpha - 1) / (alpha - 2))
+
+    arms = zip(sources.gaps, sources.alphabet_sizes, strict=True)
+    return sum((arm_bound(gap, size) for gap, size in arms if gap > 0), np.zeros_like(log_t))
+
+
+def _bernoulli_theorem(sources: Sources, alpha: float, log_t: Floats) -> Floats:
+    level = alpha * log_t[:, None]
+
+    def arm_bound(gap: float, share: float) -> Floats:
+        def pulls(beta: Floats) -> Floats:
+            s, margin = 36 * level / ((1 - beta) * gap), beta * gap
+            log_term = np.log(48 / margin**2)
+            variance_term = 5120 * share * level * (log_term / margin) ** 2
+            return np.maximum(
+                6 * s * np.log(np.maximum(s, 1)), np.maximum(variance_term, 88 * level**0.5 * log_term / margin)
+            )
+
+        return gap * (_infimum(pulls) + 16 * (alpha - 1) / (alpha - 2))
+
+    arms = zip(sources.gaps, sources.pmfs.min(axis=1), strict=True)
+    return sum((arm_bound(gap, share) for gap, share in arms if gap > 0), np.zeros_like(log_t))
+
+
+def _near_half_theorem(sources: Sources, alpha: float, log_t: Floats) -> Floats:
+    shares, gap = np.sort(sources.pmfs.min(axis=1)), sources.gaps.max()
+    # The slack admits 0.4 computed as 1 − 0.6.
+    if len(shares) != 2 or gap == 0 or not 0.4 - 1e-15 <= shares[0] < shares[1] < 0.5:
+        raise ValueError(
+            "The near-half theorem needs two arms with 2/5 ≤ p₂ < p₁ < 1/2, where p is an arm's smaller probability, "
+            f"but got p = {np.array2string(shares[::-1], threshold=6)}. BernoulliUCB's theorem covers any binary arms."
+        )
+    return (784 * (0.5 - shares[0]) ** 2 / gap + 60) * alpha * log_t + 8 * (alpha - 1) / (alpha - 2) * gap
+
+
+_THEOREMS = {
+    ("bias_corrected", "bias"): _bias_theorem,
+    ("plugin", "bernoulli"): _bernoulli_theorem,
+    ("plugin", "near_half"): _near_half_theorem,
+}
+
+
+def upper_bound(policy: Policy, instance: Instance, t: ArrayLike) -> Any:
+    """The theorem's bound on a policy's expected regret after `t` rounds: a float, or an array shaped like `t`.
+
+    Outside a theorem's conditions it raises an error that names the condition. The bounds are loose, and at
+    practical horizons often exceed the regret of always playing the worst arm.
+
+    Example:
+        >>> import imab_jax as imab
+        >>> round(upper_bound(imab.NearHalfUCB(), Sources([[0.52, 0.48], [0.58, 0.42]]), 1.5e6))
+        14223
+    """
+    if not isinstance(policy, Policy) or not isinstance(instance, Instance):
+        raise TypeError(f"upper_bound takes a policy and then an instance, but got {policy!r} and {instance!r}.")
+    policy.check(instance)
+    rounds = np.asarray(t, np.float64)
+    if not np.all((rounds >= 1) & (rounds < np.inf)):
+        raise ValueError(f"t must be a finite number of rounds, 1 or more, but got {t!r}.")
+    if not isinstance(policy, EntropyUCB) or (policy.estimator, policy.radius) not in _THEOREMS:
+        raise ValueError(f"No theorem bounds the regret of {policy}. BiasUCB, BernoulliUCB and NearHalfUCB have one.")
+    if policy.alpha <= 2:
+        raise ValueError(f"The regret theorems need alpha > 2, but got alpha = {policy.alpha}.")
+    assert isinstance(instance, Sources)
+    bound = _THEOREMS[policy.estimator, policy.radius](instance, float(policy.alpha), np.log(rounds).ravel())
+    return bound.reshape(rounds.shape) if rounds.ndim else float(bound[0])

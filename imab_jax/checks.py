@@ -1,0 +1,42 @@
+"""Checks on single values that users type."""
+
+import difflib
+import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def real_number(name: str, value: Any) -> float:
+    """Return `value` as a float, if it is one real number."""
+    if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, but got {value!r}.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, low: int, high: int, advice: str = "") -> int:
+    """Return `value` as an int, if it is a whole number from `low` to `high`. 1e6 counts as whole."""
+    if not real_number(name, value).is_integer() or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, but got {value}. {advice}".strip())
+    return int(value)
+
+
+def positive_setting(name: str, value: Any, *, or_zero: bool = False) -> None:
+    """Refuse a setting that is not finite and positive. A traced value cannot be read, and passes."""
+    if isinstance(value, jax.core.Tracer):
+        return
+    number = real_number(name, value)
+    if not (0 < number < math.inf or (or_zero and number == 0)):
+        raise ValueError(f"{name} must be finite and {'at least' if or_zero else 'above'} 0, but got {value}.")
+
+
+def one_of(name: str, value: Any, options: Collection[str]) -> None:
+    """Refuse a value that is not among `options`, and suggest the nearest."""
+    if not isinstance(value, str) or value not in options:
+        nearest = "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(str(value), options, 1))
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, but got {value!r}.{nearest}")

@@ -1,0 +1,1 @@
+"""The state, one round, and `scan` and `vmap` over it."""

@@ -1,0 +1,42 @@
+"""From scores to an arm."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from imab_jax.arrays.fusion import fold, largest, settle
+
+_RANKED_PULLS = 2**28
+"""Infinite scores are told apart up to this many pulls. Their stand-ins are then all above 1e28."""
+
+
+def best_arm(scores: Array, pulls: Array, word: Array) -> tuple[Array, Array]:
+    """Each run's arm of largest score, from [arms, runs], and whether any of its scores is NaN.
+
+    Among infinite scores the least pulled arm wins. The uniform uint32 `word` decides the ties that remain.
+    """
+    # Cap each score at a huge float that falls by one step with each pull. Only NaN then becomes infinity.
+    width = jnp.dtype(f"int{8 * scores.dtype.itemsize}")
+    cap = (jnp.finfo(scores.dtype).max.view(width) - jnp.minimum(pulls, _RANKED_PULLS).astype(width)).view(scores.dtype)
+    scores = jnp.where(cap < scores, cap, scores)
+    scores = settle(jnp.where(scores < jnp.inf, scores, jnp.inf))
+    top = largest(scores)
+    return _draw_among(scores, top, word), top == jnp.inf
+
+
+def _draw_among(scores: Array, top: Array, word: Array) -> Array:
+    """A random arm among those whose score is `top`.
+
+    Each holds a lottery ticket: the word, made odd, times a constant of the arm's own. The product scrambles the
+    order of the arms and can be undone, so one integer maximum both draws the winner and names it.
+    """
+    arms = len(scores)
+    bits = (arms - 1).bit_length()
+    constants = (np.random.SeedSequence(0).generate_state(arms) << bits | np.arange(arms, dtype=np.uint32)) << 1 | 1
+    odd = word | 1
+    winner = fold(lax.max, scores, constants[:, None], term=lambda score, c: jnp.where(score == top, odd * c, 0))
+
+    inverse = odd  # Right in its low 3 bits, and each Newton step doubles that.
+    for _ in range((bits // 3).bit_length()):
+        inverse *= 2 - odd * inverse
+    return settle(((winner * inverse) >> 1).astype(jnp.int32) & (2**bits - 1))

@@ -1,0 +1,102 @@
+"""One round of many runs: choose, draw, record.
+
+Arrays here have a last axis for runs, which keeps every loop in vector instructions. There are two exceptions:
+`counts` has runs first, and `rounds` may be one number for all runs. `single.py` presents this as one run's round.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from imab_jax.arrays import tables
+from imab_jax.arrays.fusion import settle
+from imab_jax.arrays.noise import Noise
+from imab_jax.arrays.tally import Tally
+from imab_jax.engine.choice import best_arm
+from imab_jax.instances.base import Laws, Observation
+from imab_jax.policies.base import Policy
+
+MAX_HORIZON = 2**31 - 1
+"""Counts are int32."""
+
+
+class State(NamedTuple):
+    """All that a run has seen.
+
+    Attributes:
+        counts: [arms, symbols] int32 observations.
+        pulls: [arms] int32, the row sums of `counts`.
+        rounds: the number of rounds played.
+        failed: 1 once an index has been NaN, and 0 until then.
+        sums: running sums for each arm, which spare a pass over the counts. Their form may change.
+        memory: what the policy keeps for each arm. Its form may change.
+    """
+
+    counts: Array
+    pulls: Array
+    rounds: Array
+    failed: Array
+    sums: dict[str, Tally]
+    memory: Any
+
+
+class Game(NamedTuple):
+    """All that is fixed during a run: the policy, and the instance that starts at `first_row` of `laws`."""
+
+    laws: Laws
+    first_row: Array
+    policy: Policy
+
+    def describe(self, arm: Array, pulls: Array, counts: Array, sums: dict[str, Tally]) -> Any:
+        """What the policy may know of an arm. `counts` has symbols first."""
+        rounded = {name: tally.rounded() for name, tally in sums.items()}
+        return self.laws.describe(self.first_row + arm, pulls.astype(jnp.float32), counts.astype(jnp.float32), rounded)
+
+    def describe_all(self, state: State) -> Any:
+        """What the policy may know of every arm. The compiler drops whatever the policy does not read."""
+        every_arm = jnp.arange(self.laws.arms, dtype=jnp.int32)[:, None]
+        return self.describe(every_arm, state.pulls, state.counts.T, state.sums)
+
+
+def start(game: Game) -> State:
+    """The state before round 1."""
+    laws, runs = game.laws, len(game.first_row)
+    state = State(
+        counts=jnp.zeros((runs, laws.arms, laws.symbols), jnp.int32),
+        pulls=jnp.zeros((laws.arms, runs), jnp.int32),
+        rounds=jnp.zeros((), jnp.int32),
+        failed=jnp.zeros(runs, jnp.uint32),
+        sums={name: Tally.zeros((laws.arms, runs)) for name in laws.statistics + game.policy.statistics()},
+        memory=(),
+    )
+    return state._replace(memory=game.policy.blank_memory(game.describe_all(state)))
+
+
+def play(game: Game, state: State, noise: Noise) -> tuple[State, Observation, Array]:
+    """One round. Returns the new state, what happened, and the scores that decided it."""
+    t = state.rounds + 1
+    scores = game.policy.scores(game.describe_all(state), state.memory, t.astype(jnp.float32), noise)
+    tie_word, draw_word = noise.round_words()
+    arm, failed = best_arm(scores, state.pulls, tie_word)
+    observation = Observation(arm, *game.laws.draw(game.first_row + arm, draw_word))
+    return (
+        _record(game, state._replace(rounds=t, failed=state.failed | failed.astype(jnp.uint32)), observation),
+        observation,
+        scores,
+    )
+
+
+def _record(game: Game, state: State, observation: Observation) -> State:
+    """Add an observation. Only its arm changes, so only that arm's statistics and memory are computed."""
+    arm = observation.arm
+    columns = (state.pulls, state.sums, state.memory)
+    pulls, sums, memory = tables.read(columns, arm)
+    counts, count = tables.count(state.counts, arm, observation.symbol)
+
+    terms = game.laws.terms(pulls, count, observation)
+    pulls, sums = pulls + 1, settle({name: tally.plus(terms[name]) for name, tally in sums.items()})
+    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, observation)
+
+    pulls, sums, memory = tables.write(columns, arm, (pulls, sums, memory))
+    return state._replace(counts=counts, pulls=pulls, sums=sums, memory=memory)

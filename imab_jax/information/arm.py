@@ -1,0 +1,43 @@
+"""What a player knows about a source."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from imab_jax.arrays.elementary import log_positive
+from imab_jax.arrays.fusion import total
+
+
+class Arm(NamedTuple):
+    """One source's statistics, all as floats, so that products of counts cannot overflow.
+
+    Inside the engine, every field has further axes at the end: [arms, runs] or [runs].
+
+    Attributes:
+        pulls: the number of observations.
+        counts: [symbols] observations of each symbol. It has zeros past the arm's own alphabet.
+        entropy: the plug-in entropy, in nats.
+        alphabet_size: the arm's own number of symbols, seen or not.
+        impurity: 1 − Σp̂², the chance that two observations drawn with replacement differ.
+    """
+
+    pulls: Array
+    counts: Array
+    entropy: Array
+    alphabet_size: Array
+    impurity: Array
+
+    @classmethod
+    def from_counts(cls, counts: Array, alphabet_size: Array) -> Self:
+        """Work out the statistics afresh from float counts, [symbols, ...]."""
+        pulls = total(counts)
+        shares = counts / jnp.maximum(pulls, 1)
+        # log1p keeps the surprise of a dominant symbol, which log(share) would round away.
+        surprise = jnp.log1p((pulls - counts) / jnp.maximum(counts, 1))
+        impurity = total(shares * (pulls - counts)) / jnp.maximum(pulls, 1)
+        return cls(pulls, counts, total(shares * surprise), alphabet_size, impurity)
+
+    def bias(self) -> Array:
+        """B(n) = log(1 + (k − 1)/n), the most by which the plug-in entropy is too low on average (Paninski, 2003)."""
+        return log_positive(1 + (self.alphabet_size - 1) / self.pulls)

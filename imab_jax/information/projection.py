@@ -1,0 +1,149 @@
+"""The trade between entropy and KL divergence: how much entropy can be gained within a distance of a law p.
+
+The best laws q form a family with one parameter s > 0, which runs from the uniform law (s = 0) to p (s = ∞):
+
+    q(x) ∝ p(x)·exp(−y(x)),  where s·(exp(y) − 1) + y = log p(x) + H(p),  if p(x) > 0
+    q(x) ∝ exp(−s − H(p))                                                  if p(x) = 0
+
+This is the family q ∝ p/ω(log p + c) of the Wright omega function, with ω = s·exp(y). Written about p in this way,
+the divergence and the gain in entropy are sums of positive terms, so tiny ones keep their digits in float32.
+
+Arrays over symbols have the symbols first. Any further axes are independent problems.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from imab_jax.arrays.elementary import log_positive
+from imab_jax.arrays.fusion import settle, total
+from imab_jax.information.arm import Arm
+
+_NEGLIGIBLE_SHARE = 1e-30
+"""Rarer symbols are treated as unseen, which keeps exp(−y) finite."""
+_LARGEST_POSITION = 40.0
+
+
+class Point(NamedTuple):
+    """One law q of the family."""
+
+    position: Array
+    """log(1 + s), against which the logarithms of `divergence` and `gain` are nearly straight."""
+    divergence: Array
+    """KL(p‖q)."""
+    gain: Array
+    """H(q) − H(p)."""
+    price: Array
+    """d gain / d divergence."""
+    speed: Array
+    """d divergence / d position, which is negative."""
+
+
+class Family(NamedTuple):
+    """The laws of largest entropy at each distance from p."""
+
+    shares: Array
+    offsets: Array
+    """log p + H(p), or 0 for an unseen symbol."""
+    unseen: Array
+    """exp(−H(p)) times the number of unseen symbols."""
+
+    @classmethod
+    def around(cls, arm: Arm) -> Self:
+        """The family for an arm's frequencies."""
+        shares = arm.counts / arm.pulls
+        seen = shares > _NEGLIGIBLE_SHARE
+        offsets = jnp.where(seen, log_positive(shares) + arm.entropy, 0)
+        unseen = (arm.alphabet_size - total(seen.astype(shares.dtype))) * jnp.exp(-arm.entropy)
+        return settle(cls(jnp.where(seen, shares, 0), offsets, unseen))
+
+    def at(self, position: Array) -> Point:
+        """The member of the family at a position."""
+        s = settle(jnp.maximum(jnp.expm1(position), 1e-20))
+        y, growth = self._tilt(s)
+        above, below = settle(_tangent_gaps(y, growth))
+        unseen = self.unseen * jnp.exp(-s)
+
+        # Since Σ p·offset = 0, the mean of y is −pull, and the normalising constant is 1 + excess.
+        pull = total(self.shares * above) * s / (1 + s)
+        excess = total(self.shares * below) + unseen + pull
+        log_norm, norm = jnp.log1p(excess), 1 + excess
+
+        weights = settle(self.shares * (y + above) / (growth * (1 + s * growth)))
+        first, second = total(weights) - unseen, total(weights * (y + above)) + unseen
+        speed = -(1 + s) * (second + first * excess / norm)
+        return settle(Point(position, log_norm - pull, log_norm + s * excess / norm, s / norm, speed))
+
+    def _tilt(self, s: Array) -> tuple[Array, Array]:
+        """y and exp(y), by Halley's method from the least of three upper bounds."""
+        d = self.offsets
+        y = jnp.minimum(d / (1 + s), jnp.where(d > 0, log_positive(1 + jnp.abs(d) / s), d + s))
+        for _ in range(2 if d.dtype == jnp.float32 else 6):
+            y = settle(y)
+            growth = settle(jnp.exp(y))
+            error, slope = s * (y + _tangent_gaps(y, growth)[0]) + y - d, 1 + s * growth
+            y -= error * slope / (slope * slope - error * (slope - 1) / 2)
+        y = settle(y)
+        return y, settle(jnp.exp(y))
+
+
+def _tangent_gaps(y: Array, growth: Array) -> tuple[Array, Array]:
+    """exp(y) − 1 − y and exp(−y) − 1 + y, from growth = exp(y), with series where those would cancel."""
+    z = y * y
+    even = z * (1 / 2 + z * (1 / 24 + z * (1 / 720 + z / 40320)))
+    odd = z * y * (1 / 6 + z * (1 / 120 + z / 5040))
+    small = z < 0.003
+    return jnp.where(small, even + odd, growth - 1 - y), jnp.where(small, even - odd, 1 / growth - 1 + y)
+
+
+Measure = Callable[[Point], tuple[Array, Array]]
+"""A quantity that falls along the family, and its derivative by position."""
+
+
+def by_divergence(point: Point) -> tuple[Array, Array]:
+    return point.divergence, point.speed
+
+
+def by_gain(point: Point) -> tuple[Array, Array]:
+    return point.gain, point.price * point.speed
+
+
+def solve(family: Family, measure: Measure, target: Array, start: Array, tolerance: float, most_steps: int) -> Point:
+    """The point where `measure` is within a relative `tolerance` of `target`, by Newton's method inside a bracket.
+
+    Each problem stops by itself, so its answer does not depend on the others in the batch.
+    """
+
+    class Search(NamedTuple):
+        point: Point
+        position: Array
+        low: Array
+        high: Array
+        active: Array
+        steps: Array
+
+    def improve(search: Search) -> Search:
+        point = family.at(search.position)
+        value, slope = measure(point)
+        low = jnp.where(value > target, point.position, search.low)
+        high = jnp.where(value > target, search.high, point.position)
+        miss = jnp.log(value / target)
+        newton = point.position - miss * value / slope
+        position = jnp.where((low < newton) & (newton < high), newton, (low + high) / 2)
+        point = jax.tree.map(lambda new, old: jnp.where(search.active, new, old), point, search.point)
+        return Search(point, position, low, high, search.active & ~(jnp.abs(miss) < tolerance), search.steps + 1)
+
+    zero = jnp.zeros_like(start)
+    search = Search(Point(*[zero] * 5), start, zero, zero + _LARGEST_POSITION, zero == 0, jnp.int32(0))
+    return lax.while_loop(lambda search: search.active.any() & (search.steps < most_steps), improve, search).point
+
+
+@jax.jit
+def least_divergence(pmfs: Array, alphabet_sizes: Array, gains: Array) -> Array:
+    """The smallest KL(p‖q) at which q gains that much entropy, for gains between 0 and log k − H(p). Needs float64."""
+    family = Family.around(Arm.from_counts(pmfs, alphabet_sizes))
+    point = solve(family, by_gain, gains, jnp.ones_like(gains), 1e-14, 100)
+    return point.divergence + (gains - point.gain) / point.price

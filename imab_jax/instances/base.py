@@ -1,0 +1,84 @@
+"""What the engine needs from any kind of instance."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import equinox as eqx
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+MAX_ARMS = 10_000
+MAX_CELLS = 2**24
+"""The most arms × symbols in one instance."""
+
+TIE_TOLERANCE = 1e-12
+"""True values this close are equal. Otherwise rounding would make a permuted copy of the best arm suboptimal."""
+
+
+class Observation(NamedTuple):
+    """What happened in a round. For `Sources`, the policy never sees the reward."""
+
+    arm: Array
+    symbol: Array
+    reward: Array
+
+
+class Laws(eqx.Module):
+    """The arrays that the engine draws from, for one or more instances of one shape.
+
+    Every array has a row for each arm of each instance, so that runs share one copy and each run needs only the
+    number of its first row.
+    """
+
+    statistics: ClassVar[tuple[str, ...]]
+    """The running sums that every policy gets."""
+
+    arms: int = eqx.field(static=True)
+    symbols: int = eqx.field(static=True)
+
+    @abstractmethod
+    def draw(self, row: Array, word: Array) -> tuple[Array, Array]:
+        """A symbol and its reward from the arm at `row`, decided by a uniform uint32."""
+
+    @abstractmethod
+    def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
+        """What an observation adds to each running sum, given its arm's pulls and its symbol's count before it."""
+
+    @abstractmethod
+    def describe(self, row: Array, pulls: Array, counts: Array, sums: dict[str, Array]) -> Any:
+        """What a policy may know of the arm at `row`. A statistic missing from `sums` comes from the counts."""
+
+
+class Instance(eqx.Module):
+    """A bandit problem."""
+
+    units: ClassVar[str]
+
+    laws: eqx.AbstractVar[Laws]
+
+    @property
+    def arms(self) -> int:
+        """The number of arms."""
+        return self.laws.arms
+
+    @property
+    @abstractmethod
+    def means(self) -> NDArray[np.float64]:
+        """Each arm's expected reward."""
+
+    @property
+    def gaps(self) -> NDArray[np.float64]:
+        """How far each arm's expected reward is below the best."""
+        means = self.means
+        gaps = means.max() - means
+        return np.where(gaps > TIE_TOLERANCE, gaps, 0.0)
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+        """The variables, with their dimensions, that stand for this instance in a result."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: dict[str, NDArray[Any]]) -> Self:
+        """Undo `to_arrays`. The arrays may be padded with zeros past the instance's own symbols."""

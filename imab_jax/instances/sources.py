@@ -1,0 +1,97 @@
+"""The informational bandit: arms are sources of symbols, and the best has the highest entropy."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import entr
+
+from imab_jax.arrays.tables import lookup
+from imab_jax.information import running
+from imab_jax.information.arm import Arm
+from imab_jax.instances.alias import alias_table, draw_symbol
+from imab_jax.instances.base import Instance, Laws, Observation
+from imab_jax.instances.pmfs import as_pmf_table
+
+
+class SourceLaws(Laws):
+    statistics: ClassVar[tuple[str, ...]] = ("entropy",)
+
+    alias: Any  # [rows, cells]
+    self_information: Any  # [rows, symbols]
+    alphabet_sizes: Any  # [rows]
+    ragged: bool = eqx.field(static=True)
+
+    def draw(self, row: Array, word: Array) -> tuple[Array, Array]:
+        symbol = draw_symbol(self.alias, row, word)
+        return symbol, lookup(self.self_information, row * self.symbols + symbol)
+
+    def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
+        return {"entropy": running.entropy_term(pulls, count), "impurity": running.impurity_term(pulls, count)}
+
+    def describe(self, row: Array, pulls: Array, counts: Array, sums: dict[str, Array]) -> Arm:
+        size = lookup(self.alphabet_sizes, row) if self.ragged else 0 * row + self.symbols
+        arm = Arm.from_counts(counts, size.astype(pulls.dtype))._replace(pulls=pulls)
+        if "entropy" in sums:
+            arm = arm._replace(entropy=running.entropy_from(sums["entropy"], pulls))
+        if "impurity" in sums:
+            arm = arm._replace(impurity=running.impurity_from(sums["impurity"], pulls))
+        return arm
+
+
+class Sources(Instance):
+    """Memoryless sources of symbols. Pulling one shows a symbol x, and earns the unseen reward −log p(x).
+
+    Args:
+        pmfs: a row of probabilities for each arm. A row's length is that arm's alphabet size, zeros included.
+
+    Example:
+        >>> sources = Sources([[0.5, 0.5], [0.7, 0.2, 0.1]])
+        >>> sources.entropies.round(3)
+        array([0.693, 0.802])
+    """
+
+    units: ClassVar[str] = "nats"
+
+    pmfs: NDArray[np.float64]
+    """[arms, symbols], padded with zeros."""
+    alphabet_sizes: tuple[int, ...] = eqx.field(static=True)
+    laws: SourceLaws
+
+    def __init__(self, pmfs: Iterable[ArrayLike]) -> None:
+        self.pmfs, self.alphabet_sizes = as_pmf_table(pmfs)
+        with np.errstate(divide="ignore"):
+            self_information = np.abs(np.log(self.pmfs)).astype(np.float32)
+        self.laws = SourceLaws(
+            arms=len(self.pmfs),
+            symbols=max(self.alphabet_sizes),
+            alias=alias_table(self.pmfs),
+            self_information=self_information,
+            alphabet_sizes=np.array(self.alphabet_sizes, np.int32),
+            ragged=len(set(self.alphabet_sizes)) > 1,
+        )
+
+    @property
+    def entropies(self) -> NDArray[np.float64]:
+        """Each arm's entropy in nats."""
+        return entr(np.asarray(self.pmfs, np.float64)).sum(axis=1)
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        return self.entropies
+
+    def to_arrays(self) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+        return {"pmf": (("arm", "symbol"), self.pmfs), "alphabet_size": (("arm",), np.array(self.alphabet_sizes))}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, NDArray[Any]]) -> Self:
+        return cls([pmf[:size] for pmf, size in zip(arrays["pmf"], arrays["alphabet_size"], strict=True)])
+
+    def __repr__(self) -> str:
+        arms, symbols = self.pmfs.shape[-2:]
+        if isinstance(self.pmfs, np.ndarray) and self.pmfs.ndim == 2 and self.pmfs.size <= 24:
+            return f"Sources({[pmf[:size].tolist() for pmf, size in zip(self.pmfs, self.alphabet_sizes, strict=True)]})"
+        return f"Sources(<{arms} arms of {'up to ' * self.laws.ragged}{symbols} symbols>)"

@@ -1,0 +1,1 @@
+"""Policies, a file for each family."""

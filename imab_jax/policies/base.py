@@ -1,0 +1,130 @@
+"""What the engine needs from any policy, and the base class for a user's own."""
+
+import dataclasses
+import inspect
+from abc import abstractmethod
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from imab_jax.arrays.noise import Noise
+from imab_jax.instances.base import Instance, Observation
+
+
+class Policy(eqx.Module):
+    """Immutable settings, and the rule that turns the arms' statistics into a score for each arm.
+
+    The engine plays the largest score. Infinite scores go to the least pulled arm, and other ties are drawn at
+    random. A policy may keep a *memory*: a tree of scalars for each arm, renewed when that arm is pulled.
+
+    The engine calls the methods that take arrays on many runs at once. The last axis of each array, and of each
+    numeric setting, is for runs; where all arms are passed, the axis before it is for arms.
+    """
+
+    plays: ClassVar[type] = Instance
+    """The kind of instance that the policy fits."""
+    may_give_nan: ClassVar[bool] = False
+    """Whether `step` must pay for a check of the scores. `simulate` checks them always."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # Words and switches cannot be traced, so they select a compilation.
+        for name, annotation in inspect.get_annotations(cls).items():
+            default = vars(cls).get(name, dataclasses.MISSING)
+            if annotation in (str, bool, "str", "bool") and not isinstance(default, dataclasses.Field):
+                setattr(cls, name, eqx.field(static=True, default=default))
+
+    def __check_init__(self) -> None:
+        # c=1 and c=1.0 are one setting: they must give the same results and share one compilation.
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.type in (float, "float") and isinstance(value, Real) and not isinstance(value, bool):
+                object.__setattr__(self, field.name, float(value))
+
+    def with_array_settings(self) -> Self:
+        """A copy whose numeric settings are 32-bit arrays, whatever they were typed as and whatever mode JAX is in."""
+
+        def convert(path: Any, value: Any) -> Any:
+            array = value if isinstance(value, jax.Array) else np.asarray(value)
+            if array.dtype.kind not in "biuf":
+                raise TypeError(
+                    f"{type(self).__name__}{jax.tree_util.keystr(path)} must be a number, but got {value!r}. "
+                    "Declare any other kind of setting with equinox.field(static=True)."
+                )
+            return array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int32))
+
+        return jax.tree.map_with_path(convert, self)
+
+    def check(self, instance: Instance) -> None:
+        """Raise an error if this policy cannot play `instance`."""
+        if not isinstance(instance, self.plays):
+            raise TypeError(f"{self} plays {self.plays.__name__}, but got {type(instance).__name__}.")
+
+    def statistics(self) -> tuple[str, ...]:
+        """The running sums that this policy wants beyond those that the instance always keeps."""
+        return ()
+
+    def blank_memory(self, arm: Any) -> Any:
+        """The memory of an arm that has not been pulled."""
+        return ()
+
+    def remember(self, arm: Any, memory: Any, observation: Observation) -> Any:
+        """An arm's memory after a pull. `arm` includes the observation; `memory` is from before it."""
+        return memory
+
+    @abstractmethod
+    def scores(self, arms: Any, memory: Any, t: Array, noise: Noise) -> Array:
+        """[arms, runs] scores in round `t`, from the statistics and memory of all arms."""
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that would make this policy again."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.init}
+
+    def __str__(self) -> str:
+        """The policy's name, with the settings that differ from their defaults."""
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        changed = [
+            f"{name}={value}"
+            for name, value in self.settings().items()
+            if not (isinstance(value, str | float | int | None) and value == defaults[name])
+        ]
+        return type(self).__name__ + (f"({', '.join(changed)})" if changed else "")
+
+
+class IndexPolicy(Policy):
+    """A policy of your own: pull each arm once, then play the largest `index`.
+
+    Annotated class attributes are settings. Numeric ones are traced, so a list of them compiles once.
+    Those annotated `str` or `bool` stay plain Python values.
+
+    Example:
+        >>> class MyUCB(IndexPolicy):
+        ...     c: float = 1.0
+        ...
+        ...     def index(self, arm, t):
+        ...         return arm.entropy + self.c * jnp.sqrt(jnp.log(t) / arm.pulls)
+        >>> print(MyUCB(c=2))
+        MyUCB(c=2.0)
+    """
+
+    may_give_nan: ClassVar[bool] = True
+
+    @abstractmethod
+    def index(self, arm: Any, t: Array) -> Array:
+        """One number for one `Arm`, pulled at least once, in round `t`. Write it with `jax.numpy`."""
+
+    def scores(self, arms: Any, memory: Any, t: Array, noise: Noise) -> Array:
+        def one_index(policy: IndexPolicy, arm: Any, t: Array) -> Array:
+            index = jnp.asarray(policy.index(arm, t), t.dtype)
+            if index.shape:
+                raise ValueError(f"{type(self).__name__}.index must return one number, but gave shape {index.shape}.")
+            return index
+
+        over_runs = jax.vmap(one_index, in_axes=(-1, -1, -1 if t.ndim else None))
+        indexes = jax.vmap(over_runs, in_axes=(None, -2, None))(self, arms, t)
+        return jnp.where(arms.pulls > 0, indexes, jnp.inf)

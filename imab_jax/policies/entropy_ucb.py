@@ -1,0 +1,101 @@
+"""Weinberger and Yemini's UCB algorithm for entropy, and its four presets."""
+
+import math
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from imab_jax import checks
+from imab_jax.arrays.fusion import settle
+from imab_jax.arrays.noise import Noise
+from imab_jax.information.arm import Arm
+from imab_jax.information.estimators import ESTIMATORS
+from imab_jax.information.radii import RADII, Parts
+from imab_jax.instances.base import Instance, Observation
+from imab_jax.instances.sources import Sources
+from imab_jax.policies.base import Policy
+
+
+class EntropyUCB(Policy):
+    """Play the largest entropy estimate + confidence radius, at a confidence δ(t) ∝ t^−α.
+
+    Args:
+        estimator: "plugin" for H(p̂), or "bias_corrected" for H(p̂) + B(n).
+        radius: "bias", "bernoulli", "near_half" or "total_variation".
+        alpha: any positive number. The regret theorems need α > 2.
+
+    Example:
+        >>> print(EntropyUCB("plugin", "bias", alpha=3))
+        EntropyUCB(estimator=plugin, radius=bias, alpha=3.0)
+    """
+
+    plays: ClassVar[type] = Sources
+
+    estimator: str
+    radius: str
+    alpha: float = 2.1
+
+    def __check_init__(self) -> None:
+        checks.one_of("estimator", self.estimator, ESTIMATORS)
+        checks.one_of("radius", self.radius, RADII)
+        checks.positive_setting("alpha", self.alpha)
+
+    def check(self, instance: Instance) -> None:
+        super().check(instance)
+        assert isinstance(instance, Sources)
+        for arm, size in enumerate(instance.alphabet_sizes):
+            if RADII[self.radius].binary_only and size != 2:
+                raise ValueError(
+                    f"{self} needs binary arms, with 2 symbols each, but arm {arm} has {size}. "
+                    "BiasUCB and TotalVariationUCB fit any alphabet."
+                )
+
+    def statistics(self) -> tuple[str, ...]:
+        return RADII[self.radius].statistics
+
+    def blank_memory(self, arm: Arm) -> tuple[Array, Parts]:
+        one = jnp.ones_like(arm.pulls)
+        return one * jnp.inf, tuple(one for _ in RADII[self.radius].parts(arm))
+
+    def remember(self, arm: Arm, memory: Any, observation: Observation) -> tuple[Array, Parts]:
+        radius = RADII[self.radius]
+        return ESTIMATORS[self.estimator](arm) + radius.floor(arm), radius.parts(arm)
+
+    def scores(self, arms: Arm, memory: tuple[Array, Parts], t: Array, noise: Noise) -> Array:
+        radius = RADII[self.radius]
+        centre, parts = memory
+        return centre + radius.width(parts, self.alpha * settle(jnp.log(t)) - math.log(radius.delta_factor))
+
+
+def _fixed(value: str) -> Any:
+    return eqx.field(static=True, default=value, init=False, repr=False)
+
+
+class BiasUCB(EntropyUCB):
+    """H(p̂) + 2·B(n) + √(2·log²(n)·log(2/δ)/n) with δ = t^−α, for any alphabet."""
+
+    estimator: str = _fixed("bias_corrected")
+    radius: str = _fixed("bias")
+
+
+class BernoulliUCB(EntropyUCB):
+    """H(p̂) plus a radius that shrinks with the rarer symbol's share, with δ = 6t^−α, for binary arms."""
+
+    estimator: str = _fixed("plugin")
+    radius: str = _fixed("bernoulli")
+
+
+class NearHalfUCB(EntropyUCB):
+    """H(p̂) plus a radius that shrinks as p̂ nears ½, with δ = 4t^−α, for binary arms."""
+
+    estimator: str = _fixed("plugin")
+    radius: str = _fixed("near_half")
+
+
+class TotalVariationUCB(EntropyUCB):
+    """H(p̂) + D·log(k/D), where D bounds Σ|p̂ − p| with δ = t^−α, for any alphabet. D is ours, not the paper's."""
+
+    estimator: str = _fixed("plugin")
+    radius: str = _fixed("total_variation")

@@ -1,0 +1,1 @@
+"""`simulate`: checks a request, splits it into tiles, runs them and labels the result."""

@@ -1,0 +1,117 @@
+"""Splitting a request into tiles of runs, and playing one tile."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from imab_jax.arrays.noise import Noise
+from imab_jax.engine.loop import compile_loop, tile_width
+from imab_jax.engine.round import Game
+from imab_jax.sweep.request import Request
+
+_CALL_SECONDS = 0.25
+"""The length of one call to the device. Between calls, progress is shown and Ctrl-C is heard."""
+
+
+class Tile(NamedTuple):
+    """Runs that are played side by side. For each: the positions of its policy and instance, and its run number."""
+
+    policy: NDArray[np.int64]
+    instance: NDArray[np.int64]
+    run: NDArray[np.int64]
+
+
+class Reading(NamedTuple):
+    """A tile's pulls, [checkpoints, arms, runs], at a stretch of the request's checkpoints."""
+
+    checkpoints: slice
+    pulls: NDArray[Any]
+
+
+def _alike(trees: Sequence[Any]) -> list[list[int]]:
+    """The positions of trees that can share compiled code, in a list for each kind."""
+    kinds: dict[Hashable, list[int]] = defaultdict(list)
+    for position, tree in enumerate(trees):
+        leaves, structure = jax.tree.flatten(tree)
+        kinds[structure, *((leaf.shape, leaf.dtype) for leaf in leaves)].append(position)
+    return list(kinds.values())
+
+
+def group(request: Request, device: Any) -> list["Group"]:
+    """Split a request into the parts that share one compiled loop."""
+    policies = [policy.with_array_settings() for policy in request.policies.values()]
+    laws = [instance.laws for instance in request.instances.values()]
+    groups = []
+    for instances in _alike(laws):
+        # Padding to a power of two lets most numbers of instances share a compilation.
+        padded = np.resize(instances, 1 << (len(instances) - 1).bit_length())
+        bank = jax.device_put(jax.tree.map(lambda *rows: np.concatenate(rows), *(laws[i] for i in padded)), device)
+        for members in _alike(policies):
+            settings = jax.tree.map(lambda *values: np.stack(values), *(policies[i] for i in members))
+            groups.append(Group(request, device, np.array(members), settings, np.array(instances), bank))
+    return groups
+
+
+class Group:
+    """Policies of one class on instances of one shape."""
+
+    def __init__(self, request: Request, device: Any, policies: Any, settings: Any, instances: Any, laws: Any) -> None:
+        self.request, self.device = request, device
+        self.policies, self.settings = policies, settings
+        self.instances, self.laws = instances, laws
+        self.width = tile_width(laws, device)
+        self.stream = jax.device_put(Noise.from_seed(request.seed), device)
+        self.loop = compile_loop(self._game(next(self.tiles())), device)
+        self._stride = 16  # Rounds in a call, adjusted as calls are timed. No result depends on it.
+
+    def tiles(self) -> Iterator[Tile]:
+        shape = (len(self.policies), len(self.instances), self.request.runs)
+        size = int(np.prod(shape))
+        for first in range(0, size, self.width):
+            policy, instance, run = np.unravel_index(np.arange(first, min(first + self.width, size)), shape)
+            yield Tile(self.policies[policy], self.instances[instance], run)
+
+    def _game(self, tile: Tile) -> Game:
+        """A short tile is filled with copies of its own runs."""
+        member = np.resize(np.searchsorted(self.policies, tile.policy), self.width)
+        first_row = np.resize(np.searchsorted(self.instances, tile.instance), self.width) * self.laws.arms
+        return Game(self.laws, first_row.astype(np.int32), jax.tree.map(lambda x: x[member], self.settings))
+
+    def play(self, tile: Tile, report: Callable[[int], None]) -> Iterator[Reading]:
+        """Play a tile to the horizon. After each call, `report` gets the number of rounds played in all its runs."""
+        checkpoints, count = self.request.checkpoints, len(tile.run)
+        game, runs = self._game(tile), np.resize(tile.run, self.width).astype(np.uint32)
+        state, played, passed = self.loop.start(game), 0, 0
+        while passed < len(checkpoints):
+            ahead = checkpoints[passed : passed + self.loop.stops]
+            stride = self._stride
+            stop = min(played + stride, int(ahead[-1]))
+            stops = np.full(self.loop.stops, stop, np.int32)
+            stops[: len(ahead)] = np.minimum(ahead, stop)
+
+            began = time.perf_counter()
+            state, pulls = self.loop.advance(state, game, self.stream, runs, stops)
+            self._check(tile, np.asarray(state.failed), stop)
+            if stop == played + stride:
+                self._stride = int(stride * min(16, _CALL_SECONDS / (time.perf_counter() - began))) + 1
+
+            reached = int(np.searchsorted(ahead, stop, side="right"))
+            if reached:
+                yield Reading(slice(passed, passed + reached), np.asarray(pulls)[:reached, :, :count])
+            report((stop - played) * count)
+            played, passed = stop, passed + reached
+
+    def _check(self, tile: Tile, failed: NDArray[Any], t: int) -> None:
+        if failed.any():
+            lane = failed.argmax()
+            label, policy = list(self.request.policies.items())[tile.policy[lane]]
+            raise ValueError(
+                f"The index of {policy}{'' if label == str(policy) else f' ({label!r})'} turned NaN by round {t:,} of "
+                f"run {tile.run[lane]} on {list(self.request.instances)[tile.instance[lane]]!r}. "
+                "Look for 0/0, 0·inf, or the logarithm or root of a negative number."
+            )

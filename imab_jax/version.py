@@ -1,0 +1,8 @@
+"""Version numbers."""
+
+from importlib.metadata import version
+
+__version__ = version("imab_jax")
+
+ENGINE_VERSION = 1
+"""Raised by any change that alters seeded results."""
