@@ -55,7 +55,7 @@ def regret(
     ax.set(xscale="log", xlabel="round t", ylabel=f"regret ({result.attrs['units']})")
     # Regret spans decades, but is 0 in the first rounds of some runs.
     ax.set_yscale("symlog", linthresh=_smallest_decade(result["regret"].mean("run").values))
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.5 * ax.get_ylim()[1])
     return _finish(ax, result, entries)
 
 

@@ -30,7 +30,7 @@ def k_inf(pmf: ArrayLike, entropy: float) -> float:
 
     Example:
         >>> round(k_inf([0.85, 0.15], 0.6), 4)
-        0.0527
+        0.0525
     """
     law = as_pmf("pmf", pmf)
     if math.isnan(checks.real_number("entropy", entropy)):

@@ -32,10 +32,11 @@ class Arm(NamedTuple):
     def from_counts(cls, counts: Array, alphabet_size: Array) -> Self:
         """Work out the statistics afresh from float counts, [symbols, ...]."""
         pulls = total(counts)
-        shares = counts / jnp.maximum(pulls, 1)
+        divisor = jnp.where(pulls > 0, pulls, 1)
+        shares = counts / divisor
         # log1p keeps the surprise of a dominant symbol, which log(share) would round away.
-        surprise = jnp.log1p((pulls - counts) / jnp.maximum(counts, 1))
-        impurity = total(shares * (pulls - counts)) / jnp.maximum(pulls, 1)
+        surprise = jnp.log1p((pulls - counts) / jnp.where(counts > 0, counts, 1))
+        impurity = total(shares * (pulls - counts)) / divisor
         return cls(pulls, counts, total(shares * surprise), alphabet_size, impurity)
 
     def bias(self) -> Array:

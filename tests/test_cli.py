@@ -1,0 +1,61 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+from matplotlib.image import imread
+
+import imab_jax as imab
+
+COMMAND = [sys.executable, "-c", "from imab_jax.cli import main; main()"]
+
+
+def run(*arguments):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+
+
+def test_the_demo_writes_its_table_figure_and_results(tmp_path):
+    done = run("demo", "--out", tmp_path / "new" / "folder", "--horizon", "1e3", "--runs", 5)
+    assert done.returncode == 0, done.stderr
+    binary, ternary = (xr.load_dataset(tmp_path / "new" / "folder" / name) for name in ("binary.nc", "ternary.nc"))
+    assert binary["instance"].values.tolist() == ["binary_a", "binary_b"]
+    assert {"BiasUCB", "BernoulliUCB", "NearHalfUCB", "TotalVariationUCB"} <= set(binary["policy"].values)
+    assert f"{ternary['regret'].sel(policy='BiasUCB', instance='ternary_b', t=1000).mean():,.1f}" in done.stdout
+    assert imread(tmp_path / "new" / "folder" / "regret.png").std() > 0
+
+
+@pytest.mark.parametrize(("arguments", "message"), [(["--runs", 0], "runs must be"), (["--seed", "x"], "--seed")])
+def test_bad_input_ends_in_a_short_message(arguments, message, tmp_path):
+    done = run("demo", "--out", tmp_path, *arguments)
+    assert done.returncode != 0
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_help_and_version_do_not_load_jax():
+    assert run("--version").stdout.strip() == f"imab {imab.__version__}"
+    assert "demo" in run("--help").stdout
+    subprocess.run([sys.executable, "-c", "import sys, imab_jax.cli; assert 'jax' not in sys.modules"], check=True)
+
+
+def test_importing_everything_makes_no_array_and_changes_no_setting():
+    script = "import jax; was = dict(jax.config.values); from imab_jax import *; "
+    script += "assert not jax.live_arrays() and was.items() <= jax.config.values.items()"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_ctrl_c_stops_hours_of_work(tmp_path):
+    # A background job inherits an ignored SIGINT.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    command = [*COMMAND[:2], listen + COMMAND[2], "demo", "--out", tmp_path, "--horizon", "2e9"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        try:
+            assert b"%" in process.stderr.read(20)  # The progress bar has appeared.
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert process.returncode != 0
+    assert b"Traceback" not in errors

@@ -1,0 +1,84 @@
+"""A run depends on its seed, run number, instance and policy alone."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import imab_jax as imab
+from imab_jax.arrays.noise import Noise
+from imab_jax.engine.loop import compile_loop
+from imab_jax.engine.round import Game
+
+
+class LastBit(imab.IndexPolicy):
+    """Decides by the last bits of a float sum over symbols, so that any change in rounding changes the run."""
+
+    c: float = 1.0
+
+    def index(self, arm, t):
+        value = jnp.sum(jnp.sqrt(arm.counts * self.c)) * jnp.log(t) + arm.entropy
+        return value.view(jnp.int32) % 16
+
+
+def random_sources(seed, arms=5, symbols=40):
+    return imab.Sources(np.random.default_rng(seed).dirichlet(np.ones(symbols), arms))
+
+
+POLICIES = [imab.BiasUCB(), imab.TotalVariationUCB(), LastBit()]
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=str)
+def test_a_run_ignores_the_rest_of_the_call(policy, monkeypatch):
+    sources = random_sources(0)
+    alone = imab.simulate({"it": sources}, {"it": policy}, horizon=3000, runs=3, seed=7)
+
+    monkeypatch.setattr("imab_jax.sweep.workers.usable_cores", lambda: 3)
+    monkeypatch.setattr("imab_jax.sweep.tiles._CALL_SECONDS", 1e-3)
+    with jax.enable_x64(True):
+        crowded = imab.simulate(
+            {"a": random_sources(1), "it": sources, "b": random_sources(2, 7, 3), "c": random_sources(3)},
+            {"a": jax.tree.map(lambda setting: setting * 2, policy), "it": policy, "b": imab.Uniform()},
+            horizon=4000,
+            runs=37,
+            seed=7,
+            checkpoints=[*alone["t"].values, *range(5, 4000, 11)],
+            device="cpu",
+        )
+    same = crowded["regret"].sel(policy=["it"], instance=["it"], run=alone["run"], t=alone["t"])
+    np.testing.assert_array_equal(same, alone["regret"])
+
+
+@pytest.mark.parametrize("policy", POLICIES[:2], ids=str)
+def test_cached_indexes_are_the_same_bits_in_every_place_of_a_tile(policy):
+    settings = jax.tree.map(lambda x: np.full(64, x), policy.with_array_settings())
+    game = Game(random_sources(0).laws, np.zeros(64, np.int32), settings)
+    loop = compile_loop(game, jax.devices("cpu")[0])
+    stops = np.full(loop.stops, 3000, np.int32)
+    state, _ = loop.advance(loop.start(game), game, Noise.from_seed(0), np.full(64, 9, np.uint32), stops)
+    for column in jax.tree.leaves(state.memory):
+        assert len(np.unique(np.asarray(column).view(np.uint32), axis=1).T) == 1
+
+
+def test_seeds_and_runs_differ_and_policies_are_paired():
+    sources = random_sources(0)
+    first, second = (
+        imab.simulate([sources, sources], [imab.Uniform(), imab.Uniform()], horizon=3000, runs=100, seed=seed)["regret"]
+        for seed in (0, 1)
+    )
+    assert (first == first[0, 0].values).all()
+    assert len(np.unique([first[0, 0, :, -1], second[0, 0, :, -1]])) == 200
+
+
+def test_a_grid_of_settings_and_instances_compiles_once(caplog):
+    class Fresh(imab.IndexPolicy):
+        c: float
+
+        def index(self, arm, t):
+            return arm.entropy + self.c / arm.pulls
+
+    instances = [random_sources(seed, 3, 3) for seed in range(4)]
+    with jax.log_compiles():
+        imab.simulate(instances, [Fresh(c) for c in (1, 0.5, np.float32(2), np.int64(3))], horizon=50, runs=30)
+        imab.simulate(instances[::-1], Fresh(9.0), horizon=70, runs=200, seed=1, checkpoints=[3])
+    assert sum("Compiling jit(tagged)" in record.getMessage() for record in caplog.records) == 1
