@@ -72,7 +72,7 @@ def compile_loop(game: Game, device: Any) -> Loop:
 @functools.lru_cache(maxsize=256)
 def _compile_loop(structure: Any, leaves: tuple[Any, ...], device: Any) -> Loop:
     def abstract(shape: tuple[int, ...], dtype: Any) -> Any:
-        return jax.ShapeDtypeStruct(shape, dtype, sharding=jax.sharding.SingleDeviceSharding(device))
+        return jax.ShapeDtypeStruct(shape, dtype, sharding=jax.sharding.make_single_device_sharding(device))
 
     game = structure.unflatten(abstract(*leaf) for leaf in leaves)
     (width,) = game.first_row.shape
