@@ -7,11 +7,17 @@ from .engine.round import State as State
 from .engine.step import init as init
 from .engine.step import step as step
 from .information.arm import Arm as Arm
+from .information.samples import confidence_radius as confidence_radius
+from .information.samples import entropy as entropy
 from .instances.base import Observation as Observation
 from .instances.sources import Sources as Sources
 from .policies.base import IndexPolicy as IndexPolicy
 from .policies.baselines import Greedy as Greedy
 from .policies.baselines import Uniform as Uniform
+from .policies.batched import Batched as Batched
+from .policies.entropy_kl import EntropyIMED as EntropyIMED
+from .policies.entropy_kl import EntropyKLUCB as EntropyKLUCB
+from .policies.entropy_thompson import EntropyThompson as EntropyThompson
 from .policies.entropy_ucb import BernoulliUCB as BernoulliUCB
 from .policies.entropy_ucb import BiasUCB as BiasUCB
 from .policies.entropy_ucb import EntropyUCB as EntropyUCB

@@ -1,7 +1,6 @@
 """Checks on single values that users type."""
 
 import difflib
-import math
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -26,13 +25,14 @@ def whole_number(name: str, value: Any, low: int, high: int, advice: str = "") -
     return int(value)
 
 
-def positive_setting(name: str, value: Any, *, or_zero: bool = False) -> None:
-    """Refuse a setting that is not finite and positive. A traced value cannot be read, and passes."""
+def positive_setting(name: str, value: Any, *, or_zero: bool = False, at_most: float = 1e15) -> None:
+    """Refuse a setting that is not positive, or that float32 could not work with. A traced value cannot be read, and passes."""
     if isinstance(value, jax.core.Tracer):
         return
     number = real_number(name, value)
-    if not (0 < number < math.inf or (or_zero and number == 0)):
-        raise ValueError(f"{name} must be finite and {'at least' if or_zero else 'above'} 0, but got {value}.")
+    if not (1e-15 <= number <= at_most or (or_zero and 0 <= number <= at_most)):
+        lowest = "at least 0" if or_zero else "above 0"
+        raise ValueError(f"{name} must be {lowest} and at most {at_most:g}, but got {value}.")
 
 
 def one_of(name: str, value: Any, options: Collection[str]) -> None:

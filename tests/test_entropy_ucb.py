@@ -86,8 +86,8 @@ def test_a_preset_is_the_general_policy_with_its_pair():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: imab.BiasUCB(alpha=0), "alpha must be finite and above 0"),
-        (lambda: imab.BiasUCB(alpha=np.nan), "alpha must be finite and above 0"),
+        (lambda: imab.BiasUCB(alpha=0), "alpha must be above 0"),
+        (lambda: imab.BiasUCB(alpha=np.nan), "alpha must be above 0"),
         (lambda: imab.BiasUCB(alpha="2"), "alpha must be a number"),
         (lambda: imab.BiasUCB(alpha=[2.1, 3]), "alpha must be a number"),
         (lambda: imab.EntropyUCB("plugin", "bernouli"), "Did you mean 'bernoulli'"),

@@ -56,6 +56,13 @@ def largest(x: Array) -> Array:
     return fold(lambda a, b: lax.select(a > b, a, b), x)
 
 
+def anywhere(x: Array) -> Array:
+    """Whether any entry is above 0."""
+    while x.ndim:
+        x = largest(x.reshape(8, -1) if x.size > 8 and x.size % 8 == 0 else x)
+    return x > 0
+
+
 def as_one_kernel(loop: Callable[..., Tree]) -> Callable[..., Tree]:
     """Have XLA compile `loop(carry, *fixed)`, control flow and all, to one native CPU function.
 

@@ -57,3 +57,9 @@ class Noise(NamedTuple):
         """
         draw = self.words(0)
         return draw + self._replace(run=jnp.uint32(0)).words(1), draw
+
+
+POLICY_SLOT = 2
+"""The first slot of a policy's own draws."""
+BATCH_SLOT = 2**31
+"""The first slot of a batch's multinomial."""

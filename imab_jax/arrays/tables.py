@@ -41,16 +41,21 @@ def read(columns: Tree, arm: Array) -> Tree:
 
 
 def write(columns: Tree, arm: Array, values: Any) -> Tree:
-    """A tree of columns with each run's entry for its arm replaced, from a matching tree of [runs] values."""
-    arms, runs = jax.tree.leaves(columns)[0].shape
-    if arms > _MASKED_ENTRIES:
-        return _store(columns, arm * runs + _runs(arm), values)
+    """A tree of columns with each run's entry for its arm replaced, from a matching tree of [runs] values or None."""
+    leaves, structure = jax.tree.flatten(columns)
+    given = {i: value for i, value in enumerate(structure.flatten_up_to(values)) if value is not None}  # type: ignore[attr-defined]
+    targets = {i: leaves[i] for i in given}
+    arms, runs = leaves[0].shape
 
     def blend(column: Array, value: Array) -> Array:
         old = _as_bits(column)
         return (old ^ ((old ^ _as_bits(value)) & _masks(arms, arm, column))).view(column.dtype)
 
-    return jax.tree.map(blend, columns, settle(values))
+    if arms > _MASKED_ENTRIES:
+        written = _store(targets, arm * runs + _runs(arm), given)
+    else:
+        written = jax.tree.map(blend, targets, settle(given))
+    return jax.tree.unflatten(structure, [written.get(i, leaf) for i, leaf in enumerate(leaves)])
 
 
 def count(grid: Array, arm: Array, symbol: Array) -> tuple[Array, Array]:

@@ -2,12 +2,12 @@
 
 import math
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
 from imab_jax import checks
+from imab_jax.arrays.host import on_host
 from imab_jax.information.projection import least_divergence
 from imab_jax.instances.base import TIE_TOLERANCE, Instance
 from imab_jax.instances.pmfs import as_pmf
@@ -18,7 +18,7 @@ def _k_inf_of_rows(pmfs: NDArray[np.float64], alphabet_sizes: ArrayLike, entropy
     sizes = np.asarray(alphabet_sizes, np.float64)
     gains = entropy - entr(pmfs).sum(axis=1)
     reached, out_of_reach = gains <= TIE_TOLERANCE, np.log(sizes) <= entropy + TIE_TOLERANCE
-    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+    with on_host():
         divergences = np.asarray(least_divergence(pmfs.T, sizes, gains))
     return np.select([reached, out_of_reach], [0.0, np.inf], divergences)
 

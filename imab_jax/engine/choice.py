@@ -6,9 +6,6 @@ from jax import Array, lax
 
 from imab_jax.arrays.fusion import fold, largest, settle
 
-_RANKED_PULLS = 2**28
-"""Infinite scores are told apart up to this many pulls. Their stand-ins are then all above 1e28."""
-
 
 def best_arm(scores: Array, pulls: Array, word: Array) -> tuple[Array, Array]:
     """Each run's arm of largest score, from [arms, runs], and whether any of its scores is NaN.
@@ -16,8 +13,9 @@ def best_arm(scores: Array, pulls: Array, word: Array) -> tuple[Array, Array]:
     Among infinite scores the least pulled arm wins. The uniform uint32 `word` decides the ties that remain.
     """
     # Cap each score at a huge float that falls by one step with each pull. Only NaN then becomes infinity.
-    width = jnp.dtype(f"int{8 * scores.dtype.itemsize}")
-    cap = (jnp.finfo(scores.dtype).max.view(width) - jnp.minimum(pulls, _RANKED_PULLS).astype(width)).view(scores.dtype)
+    # In float32 that ranks up to 2²⁸ pulls, and keeps the caps above 1e28.
+    limits, width = jnp.finfo(scores.dtype), jnp.dtype(f"int{8 * scores.dtype.itemsize}")
+    cap = (limits.max.view(width) - jnp.minimum(pulls.astype(width), 32 << limits.nmant)).view(scores.dtype)
     scores = jnp.where(cap < scores, cap, scores)
     scores = settle(jnp.where(scores < jnp.inf, scores, jnp.inf))
     top = largest(scores)

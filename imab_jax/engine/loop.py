@@ -11,9 +11,12 @@ from jax import Array, lax
 from imab_jax.arrays.fusion import as_one_kernel, fits_one_kernel
 from imab_jax.arrays.noise import Noise
 from imab_jax.arrays.tables import grid_axis
+from imab_jax.engine import batches
 from imab_jax.engine.round import Game, State
 from imab_jax.engine.single import play, start
 from imab_jax.instances.base import Laws
+from imab_jax.policies.base import Policy
+from imab_jax.policies.batched import Batched
 
 _GAME_AXES: Any = Game(laws=None, first_row=0, policy=0)  # type: ignore[arg-type]
 
@@ -34,33 +37,38 @@ def tile_width(laws: Laws, device: Any) -> int:
     return min(widest, most_cells >> (laws.arms * laws.symbols - 1).bit_length())
 
 
-def start_tile(game: Game) -> State:
-    """The state of a tile before round 1. `game` has a first row and settings for each run."""
-    return jax.vmap(start, (_GAME_AXES,), _state_axes(game.laws))(game)
+class _RoundByRound:
+    """All runs of a tile play each round together."""
 
+    @staticmethod
+    def start(game: Game) -> State:
+        return jax.vmap(start, (_GAME_AXES,), _state_axes(game.laws))(game)
 
-def advance_tile(state: State, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[State, Array]:
-    """Play on to each of the rounds in `stops`, and give the pulls there, [stops, arms, runs]."""
-    axes = _state_axes(game.laws)
+    @staticmethod
+    def play_until(state: State, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[State, Array]:
+        axes = _state_axes(game.laws)
 
-    @functools.partial(jax.vmap, in_axes=(_GAME_AXES, axes, 0), out_axes=axes)
-    def one_round(game: Game, state: State, run: Array) -> State:
-        return play(game, state, stream.at(run, state.rounds))[0]
+        @functools.partial(jax.vmap, in_axes=(_GAME_AXES, axes, 0), out_axes=axes)
+        def one_round(game: Game, state: State, run: Array) -> State:
+            return play(game, state, stream.at(run, state.rounds))[0]
 
-    def play_until(state: State, stop: Array) -> tuple[State, Array]:
         state = lax.while_loop(lambda state: state.rounds < stop, lambda state: one_round(game, state, runs), state)
         return state, state.pulls
 
-    return lax.scan(play_until, state, stops)
-
 
 class Loop(NamedTuple):
-    """`start_tile` and `advance_tile`, compiled for one shape of instance and one class of policy."""
+    """A tile's functions, compiled for one shape of instance and one class of policy."""
 
-    start: Callable[[Game], State]
-    advance: Callable[[State, Game, Noise, Any, Any], tuple[State, Array]]
+    start: Callable[[Game], Any]
+    """The state before round 1. The game has a first row and settings for each run."""
+    advance: Callable[[Any, Game, Noise, Any, Any], tuple[Any, Array]]
+    """From the state, game, stream, run numbers and `stops` rounds: the new state and pulls [stops, arms, runs]."""
     stops: int
-    """The length of `stops` that `advance` takes. Repeat the last one to fill it."""
+
+
+def needs_64_bits(policy: Policy) -> bool:
+    """Whether a policy's loop must be compiled and called in JAX's 64-bit mode. The others must not be."""
+    return isinstance(policy, Batched)
 
 
 def compile_loop(game: Game, device: Any) -> Loop:
@@ -77,10 +85,15 @@ def _compile_loop(structure: Any, leaves: tuple[Any, ...], device: Any) -> Loop:
     game = structure.unflatten(abstract(*leaf) for leaf in leaves)
     (width,) = game.first_row.shape
     stops = int(np.clip(2**20 // (game.laws.arms * width), 1, 64))
-    starter = jax.jit(start_tile, keep_unused=True).lower(game)
+    engine: Any = batches if isinstance(game.policy, Batched) else _RoundByRound
+
+    def advance_tile(state: Any, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[Any, Array]:
+        return lax.scan(lambda state, stop: engine.play_until(state, stop, game, stream, runs), state, stops)
+
+    starter = jax.jit(engine.start, keep_unused=True).lower(game)
     state = jax.tree.map(lambda x: abstract(x.shape, x.dtype), starter.out_info)
     stream = Noise(*[abstract((), np.uint32)] * 3)
-    arguments = (state, game, stream, abstract((width,), np.uint32), abstract((stops,), np.int32))
+    arguments = (state, game, stream, abstract((width,), np.uint32), abstract((stops,), state.rounds.dtype))
 
     def lower(advance: Callable[..., Any]) -> Any:
         return jax.jit(advance, donate_argnums=0).lower(*arguments)

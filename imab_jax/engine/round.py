@@ -6,6 +6,7 @@ Arrays here have a last axis for runs, which keeps every loop in vector instruct
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,10 +16,7 @@ from imab_jax.arrays.noise import Noise
 from imab_jax.arrays.tally import Tally
 from imab_jax.engine.choice import best_arm
 from imab_jax.instances.base import Laws, Observation
-from imab_jax.policies.base import Policy
-
-MAX_HORIZON = 2**31 - 1
-"""Counts are int32."""
+from imab_jax.policies.base import Policy, Sighting, Turn
 
 
 class State(NamedTuple):
@@ -76,27 +74,32 @@ def start(game: Game) -> State:
 def play(game: Game, state: State, noise: Noise) -> tuple[State, Observation, Array]:
     """One round. Returns the new state, what happened, and the scores that decided it."""
     t = state.rounds + 1
-    scores = game.policy.scores(game.describe_all(state), state.memory, t.astype(jnp.float32), noise)
+
+    def look_up(arm: Array) -> Any:
+        pulls, sums = tables.read((state.pulls, state.sums), arm)
+        return game.describe(arm, pulls, tables.row(state.counts, arm), sums)
+
+    turn = Turn(game.describe_all(state), t.astype(jnp.float32), noise, look_up)
+    scores, memory = game.policy.scores(turn, state.memory)
     tie_word, draw_word = noise.round_words()
     arm, failed = best_arm(scores, state.pulls, tie_word)
     observation = Observation(arm, *game.laws.draw(game.first_row + arm, draw_word))
-    return (
-        _record(game, state._replace(rounds=t, failed=state.failed | failed.astype(jnp.uint32)), observation),
-        observation,
-        scores,
-    )
+    state = state._replace(rounds=t, failed=state.failed | failed.astype(jnp.uint32), memory=memory)
+    return _record(game, state, observation), observation, scores
 
 
 def _record(game: Game, state: State, observation: Observation) -> State:
     """Add an observation. Only its arm changes, so only that arm's statistics and memory are computed."""
     arm = observation.arm
     columns = (state.pulls, state.sums, state.memory)
-    pulls, sums, memory = tables.read(columns, arm)
+    pulls, sums, memory = before = tables.read(columns, arm)
     counts, count = tables.count(state.counts, arm, observation.symbol)
 
     terms = game.laws.terms(pulls, count, observation)
     pulls, sums = pulls + 1, settle({name: tally.plus(terms[name]) for name, tally in sums.items()})
-    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, observation)
+    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, Sighting(count))
 
-    pulls, sums, memory = tables.write(columns, arm, (pulls, sums, memory))
+    # What the policy handed back untouched need not be written, and so is not even read.
+    changed = jax.tree.map(lambda old, new: None if new is old else new, before, (pulls, sums, memory))
+    pulls, sums, memory = tables.write(columns, arm, changed)
     return state._replace(counts=counts, pulls=pulls, sums=sums, memory=memory)

@@ -25,7 +25,8 @@ def _runs_first(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tree)
 
 
-def _batch_game(runs: int, has_runs: Game, game: Game) -> Game:
+def batch_game(runs: int, has_runs: Game, game: Game) -> Game:
+    """A game as the batched round takes it, from one where `has_runs` marks the arrays that have runs first."""
     first_row, policy = _runs_last(runs, has_runs[1:], game[1:])
     laws = game.laws
     if any(jax.tree.leaves(has_runs.laws)):
@@ -45,7 +46,7 @@ def _play_runs(runs: int, has_runs: Any, game: Game, state: State, noise: Noise)
     spread = _runs_last(runs, state_has_runs, state)
     state = spread._replace(counts=_runs_first(spread.counts), rounds=state.rounds)
     noise = noise._replace(run=_runs_last(runs, noise_has_runs.run, noise.run))
-    state, *outcome = batched.play(_batch_game(runs, game_has_runs, game), state, noise)
+    state, *outcome = batched.play(batch_game(runs, game_has_runs, game), state, noise)
     result = (_state_runs_first(state), *_runs_first(outcome))
     return result, jax.tree.map(lambda x: x.ndim > 0, result)
 
@@ -60,7 +61,7 @@ def _only_run(tree: Any) -> Any:
 
 def start(game: Game) -> State:
     """One run's state before round 1."""
-    return _only_run(_state_runs_first(batched.start(_batch_game(1, _no_runs(game), game))))
+    return _only_run(_state_runs_first(batched.start(batch_game(1, _no_runs(game), game))))
 
 
 @custom_vmap

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from imab_jax.arrays.elementary import log_positive
 from imab_jax.arrays.fusion import total
@@ -38,6 +38,10 @@ class Arm(NamedTuple):
         surprise = jnp.log1p((pulls - counts) / jnp.where(counts > 0, counts, 1))
         impurity = total(shares * (pulls - counts)) / divisor
         return cls(pulls, counts, total(shares * surprise), alphabet_size, impurity)
+
+    def in_alphabet(self) -> Array:
+        """[symbols] whether each entry of `counts` is one of the arm's own symbols."""
+        return lax.broadcasted_iota(self.counts.dtype, self.counts.shape, 0) < self.alphabet_size
 
     def bias(self) -> Array:
         """B(n) = log(1 + (k − 1)/n), the most by which the plug-in entropy is too low on average (Paninski, 2003)."""

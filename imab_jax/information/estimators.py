@@ -1,12 +1,74 @@
-"""Estimators of entropy from counts."""
+"""Estimators of entropy from counts. docs/estimators.md has the formulas and their sources."""
 
 from collections.abc import Callable
 
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.scipy.special import digamma, entr
 
+from imab_jax.arrays.fusion import settle, total
 from imab_jax.information.arm import Arm
+
+
+def _symbols_where(condition: Array, arm: Arm) -> Array:
+    return total(condition.astype(arm.counts.dtype))
+
+
+def miller_madow(arm: Arm) -> Array:
+    """The plug-in entropy plus its first-order bias, for the symbols seen."""
+    return arm.entropy + (_symbols_where(arm.counts > 0, arm) - 1) / (2 * arm.pulls)
+
+
+def chao_shen(arm: Arm) -> Array:
+    """Shrink the frequencies by the sample's coverage, and weight each symbol by its chance of having been seen."""
+    singletons = jnp.minimum(_symbols_where(arm.counts == 1, arm), arm.pulls - 1)
+    shares = (1 - singletons / arm.pulls) * arm.counts / arm.pulls
+    return total(jnp.where(shares > 0, entr(shares) / -jnp.expm1(arm.pulls * jnp.log1p(-shares)), 0))
+
+
+def grassberger(arm: Arm) -> Array:
+    """Grassberger's estimator of 2003. Its G(c) equals ψ(⌊c/2⌋ + ½) + log 2. It can be negative."""
+    return total(arm.counts * (jnp.log(arm.pulls / 2) - digamma(jnp.floor(arm.counts / 2) + 0.5))) / arm.pulls
+
+
+def james_stein(arm: Arm) -> Array:
+    """The entropy of the frequencies shrunk toward the uniform law on the arm's alphabet (Hausser and Strimmer)."""
+    shares, even = arm.counts / arm.pulls, 1 / arm.alphabet_size
+    own = arm.in_alphabet()
+    variance = total(shares * (1 - shares)) / jnp.maximum(arm.pulls - 1, 1)
+    unevenness = total(jnp.where(own, (shares - even) ** 2, 0))
+    weight = jnp.where((arm.pulls > 1) & (variance < unevenness), variance / unevenness, 1)
+    return total(jnp.where(own, entr(weight * even + (1 - weight) * shares), 0))
+
+
+def chao_wang_jost(arm: Arm) -> Array:
+    """An unbiased estimate of the first n − 1 terms of entropy's series, plus the rest guessed from rare symbols."""
+    n = arm.pulls
+    f1, f2 = _symbols_where(arm.counts == 1, arm), _symbols_where(arm.counts == 2, arm)
+    decay = jnp.where(f2 > 0, 2 * f2 / ((n - 1) * f1 + 2 * f2), 2 / ((n - 1) * jnp.maximum(f1 - 1, 0) + 2))
+    seen = total(arm.counts * (digamma(n) - digamma(jnp.maximum(arm.counts, 1))))
+    return (seen + f1 * _tail_series(decay, n)) / n
+
+
+def _tail_series(decay: Array, n: Array) -> Array:
+    """Σ (1 − decay)^j / (n − 1 + j) over j ≥ 1.
+
+    The series can need 1e10 terms and its closed form cancels. It equals ∫ exp(−nu)·z / (1 − z·exp(−u)) du with
+    z = 1 − decay, and the trapezoid rule in log(nu) gives that to rounding error.
+    """
+    step = 0.25 if n.dtype == jnp.float64 else 0.6
+    nodes = np.exp(np.arange(np.log(np.finfo(n.dtype).eps) - 16, 4, step)).astype(n.dtype).reshape(-1, *[1] * n.ndim)
+    rate = settle(-jnp.log1p(-decay))
+    return (1 - decay) / n * total(step * nodes * np.exp(-nodes) / -jnp.expm1(-rate - nodes / n))
+
 
 ESTIMATORS: dict[str, Callable[[Arm], Array]] = {
     "plugin": lambda arm: arm.entropy,
     "bias_corrected": lambda arm: arm.entropy + arm.bias(),
+    "miller_madow": miller_madow,
+    "chao_shen": chao_shen,
+    "grassberger": grassberger,
+    "james_stein": james_stein,
+    "chao_wang_jost": chao_wang_jost,
 }

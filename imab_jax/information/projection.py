@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from imab_jax.arrays.elementary import log_positive
-from imab_jax.arrays.fusion import settle, total
+from imab_jax.arrays.fusion import anywhere, settle, total
 from imab_jax.information.arm import Arm
 
 _NEGLIGIBLE_SHARE = 1e-30
@@ -111,10 +111,18 @@ def by_gain(point: Point) -> tuple[Array, Array]:
     return point.gain, point.price * point.speed
 
 
-def solve(family: Family, measure: Measure, target: Array, start: Array, tolerance: float, most_steps: int) -> Point:
+def solve(
+    family: Family,
+    measure: Measure,
+    target: Array,
+    start: Array,
+    wanted: Array,
+    tolerance: Array | float,
+    most_steps: int,
+) -> Point:
     """The point where `measure` is within a relative `tolerance` of `target`, by Newton's method inside a bracket.
 
-    Each problem stops by itself, so its answer does not depend on the others in the batch.
+    Only `wanted` problems are solved. Each stops by itself, so it does not depend on the others in its batch.
     """
 
     class Search(NamedTuple):
@@ -137,13 +145,15 @@ def solve(family: Family, measure: Measure, target: Array, start: Array, toleran
         return Search(point, position, low, high, search.active & ~(jnp.abs(miss) < tolerance), search.steps + 1)
 
     zero = jnp.zeros_like(start)
-    search = Search(Point(*[zero] * 5), start, zero, zero + _LARGEST_POSITION, zero == 0, jnp.int32(0))
-    return lax.while_loop(lambda search: search.active.any() & (search.steps < most_steps), improve, search).point
+    search = Search(Point(*[zero] * 5), start, zero, zero + _LARGEST_POSITION, wanted, jnp.int32(0))
+    return lax.while_loop(
+        lambda search: anywhere(search.active.astype(zero.dtype)) & (search.steps < most_steps), improve, search
+    ).point
 
 
 @jax.jit
 def least_divergence(pmfs: Array, alphabet_sizes: Array, gains: Array) -> Array:
     """The smallest KL(p‖q) at which q gains that much entropy, for gains between 0 and log k − H(p). Needs float64."""
     family = Family.around(Arm.from_counts(pmfs, alphabet_sizes))
-    point = solve(family, by_gain, gains, jnp.ones_like(gains), 1e-14, 100)
+    point = solve(family, by_gain, gains, jnp.ones_like(gains), gains > 0, 1e-14, 100)
     return point.divergence + (gains - point.gain) / point.price

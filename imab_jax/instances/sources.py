@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
+from imab_jax.arrays.noise import BATCH_SLOT, Noise
+from imab_jax.arrays.sampling import multinomial
 from imab_jax.arrays.tables import lookup
 from imab_jax.information import running
 from imab_jax.information.arm import Arm
@@ -20,6 +23,7 @@ from imab_jax.instances.pmfs import as_pmf_table
 class SourceLaws(Laws):
     statistics: ClassVar[tuple[str, ...]] = ("entropy",)
 
+    pmfs: Any  # [rows, symbols]
     alias: Any  # [rows, cells]
     self_information: Any  # [rows, symbols]
     alphabet_sizes: Any  # [rows]
@@ -28,6 +32,11 @@ class SourceLaws(Laws):
     def draw(self, row: Array, word: Array) -> tuple[Array, Array]:
         symbol = draw_symbol(self.alias, row, word)
         return symbol, lookup(self.self_information, row * self.symbols + symbol)
+
+    def draw_counts(self, row: Array, pulls: Array, noise: Noise) -> Array:
+        """[symbols, runs] float64 counts from many pulls."""
+        cells = row * self.symbols + jnp.arange(self.symbols, dtype=row.dtype)[:, None]
+        return multinomial(pulls, lookup(self.pmfs, cells), noise, BATCH_SLOT)
 
     def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
         return {"entropy": running.entropy_term(pulls, count), "impurity": running.impurity_term(pulls, count)}
@@ -56,23 +65,27 @@ class Sources(Instance):
 
     units: ClassVar[str] = "nats"
 
-    pmfs: NDArray[np.float64]
-    """[arms, symbols], padded with zeros."""
     alphabet_sizes: tuple[int, ...] = eqx.field(static=True)
     laws: SourceLaws
 
     def __init__(self, pmfs: Iterable[ArrayLike]) -> None:
-        self.pmfs, self.alphabet_sizes = as_pmf_table(pmfs)
+        table, self.alphabet_sizes = as_pmf_table(pmfs)
         with np.errstate(divide="ignore"):
-            self_information = np.abs(np.log(self.pmfs)).astype(np.float32)
+            self_information = np.abs(np.log(table)).astype(np.float32)
         self.laws = SourceLaws(
-            arms=len(self.pmfs),
+            arms=len(table),
             symbols=max(self.alphabet_sizes),
-            alias=alias_table(self.pmfs),
+            pmfs=table,
+            alias=alias_table(table),
             self_information=self_information,
             alphabet_sizes=np.array(self.alphabet_sizes, np.int32),
             ragged=len(set(self.alphabet_sizes)) > 1,
         )
+
+    @property
+    def pmfs(self) -> NDArray[np.float64]:
+        """[arms, symbols] probabilities, padded with zeros."""
+        return self.laws.pmfs
 
     @property
     def entropies(self) -> NDArray[np.float64]:

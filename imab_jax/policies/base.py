@@ -3,8 +3,9 @@
 import dataclasses
 import inspect
 from abc import abstractmethod
+from collections.abc import Callable
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -13,7 +14,25 @@ import numpy as np
 from jax import Array
 
 from imab_jax.arrays.noise import Noise
-from imab_jax.instances.base import Instance, Observation
+from imab_jax.instances.base import Instance
+
+
+class Turn(NamedTuple):
+    """What a policy has when it must choose."""
+
+    arms: Any
+    """The statistics of all arms."""
+    t: Array
+    noise: Noise
+    look_up: Callable[[Array], Any]
+    """The statistics of one arm in each run. Unlike indexing `arms`, it touches no other arm's counts."""
+
+
+class Sighting(NamedTuple):
+    """What a policy learns from a pull, beyond the arm's new statistics."""
+
+    count: Array
+    """How often the arm had shown this symbol before. It is 0 after a batch, which may have shown anything."""
 
 
 class Policy(eqx.Module):
@@ -28,6 +47,8 @@ class Policy(eqx.Module):
 
     plays: ClassVar[type] = Instance
     """The kind of instance that the policy fits."""
+    max_horizon: ClassVar[int] = 2**31 - 1
+    """Counts are int32, unless the policy is `Batched`."""
     may_give_nan: ClassVar[bool] = False
     """Whether `step` must pay for a check of the scores. `simulate` checks them always."""
 
@@ -46,8 +67,8 @@ class Policy(eqx.Module):
             if field.type in (float, "float") and isinstance(value, Real) and not isinstance(value, bool):
                 object.__setattr__(self, field.name, float(value))
 
-    def with_array_settings(self) -> Self:
-        """A copy whose numeric settings are 32-bit arrays, whatever they were typed as and whatever mode JAX is in."""
+    def with_array_settings(self, real: Any = np.float32) -> Self:
+        """A copy whose numeric settings are arrays of fixed types, however they were typed and whatever JAX's mode."""
 
         def convert(path: Any, value: Any) -> Any:
             array = value if isinstance(value, jax.Array) else np.asarray(value)
@@ -56,7 +77,7 @@ class Policy(eqx.Module):
                     f"{type(self).__name__}{jax.tree_util.keystr(path)} must be a number, but got {value!r}. "
                     "Declare any other kind of setting with equinox.field(static=True)."
                 )
-            return array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int32))
+            return array.astype({"b": bool, "f": real}.get(array.dtype.kind, np.int32))
 
         return jax.tree.map_with_path(convert, self)
 
@@ -73,13 +94,13 @@ class Policy(eqx.Module):
         """The memory of an arm that has not been pulled."""
         return ()
 
-    def remember(self, arm: Any, memory: Any, observation: Observation) -> Any:
+    def remember(self, arm: Any, memory: Any, sighting: Sighting) -> Any:
         """An arm's memory after a pull. `arm` includes the observation; `memory` is from before it."""
         return memory
 
     @abstractmethod
-    def scores(self, arms: Any, memory: Any, t: Array, noise: Noise) -> Array:
-        """[arms, runs] scores in round `t`, from the statistics and memory of all arms."""
+    def scores(self, turn: Turn, memory: Any) -> tuple[Array, Any]:
+        """[arms, runs] scores, and the memory of all arms, which the policy may bring up to date."""
 
     def settings(self) -> dict[str, Any]:
         """The arguments that would make this policy again."""
@@ -118,13 +139,13 @@ class IndexPolicy(Policy):
     def index(self, arm: Any, t: Array) -> Array:
         """One number for one `Arm`, pulled at least once, in round `t`. Write it with `jax.numpy`."""
 
-    def scores(self, arms: Any, memory: Any, t: Array, noise: Noise) -> Array:
+    def scores(self, turn: Turn, memory: Any) -> tuple[Array, Any]:
         def one_index(policy: IndexPolicy, arm: Any, t: Array) -> Array:
             index = jnp.asarray(policy.index(arm, t), t.dtype)
             if index.shape:
                 raise ValueError(f"{type(self).__name__}.index must return one number, but gave shape {index.shape}.")
             return index
 
-        over_runs = jax.vmap(one_index, in_axes=(-1, -1, -1 if t.ndim else None))
-        indexes = jax.vmap(over_runs, in_axes=(None, -2, None))(self, arms, t)
-        return jnp.where(arms.pulls > 0, indexes, jnp.inf)
+        over_runs = jax.vmap(one_index, in_axes=(-1, -1, -1 if turn.t.ndim else None))
+        indexes = jax.vmap(over_runs, in_axes=(None, -2, None))(self, turn.arms, turn.t)
+        return jnp.where(turn.arms.pulls > 0, indexes, jnp.inf), memory

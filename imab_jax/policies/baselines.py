@@ -5,15 +5,14 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from imab_jax.arrays.noise import Noise
-from imab_jax.policies.base import IndexPolicy, Policy
+from imab_jax.policies.base import IndexPolicy, Policy, Turn
 
 
 class Uniform(Policy):
     """Play a random arm in every round."""
 
-    def scores(self, arms: Any, memory: Any, t: Array, noise: Noise) -> Array:
-        return jnp.zeros_like(arms.pulls)
+    def scores(self, turn: Turn, memory: Any) -> tuple[Array, Any]:
+        return jnp.zeros_like(turn.arms.pulls), memory
 
 
 class Greedy(IndexPolicy):

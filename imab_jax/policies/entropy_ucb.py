@@ -9,20 +9,19 @@ from jax import Array
 
 from imab_jax import checks
 from imab_jax.arrays.fusion import settle
-from imab_jax.arrays.noise import Noise
 from imab_jax.information.arm import Arm
 from imab_jax.information.estimators import ESTIMATORS
 from imab_jax.information.radii import RADII, Parts
-from imab_jax.instances.base import Instance, Observation
+from imab_jax.instances.base import Instance
 from imab_jax.instances.sources import Sources
-from imab_jax.policies.base import Policy
+from imab_jax.policies.base import Policy, Sighting, Turn
 
 
 class EntropyUCB(Policy):
     """Play the largest entropy estimate + confidence radius, at a confidence δ(t) ∝ t^−α.
 
     Args:
-        estimator: "plugin" for H(p̂), or "bias_corrected" for H(p̂) + B(n).
+        estimator: any method of `entropy`, such as "plugin" for H(p̂) or "bias_corrected" for H(p̂) + B(n).
         radius: "bias", "bernoulli", "near_half" or "total_variation".
         alpha: any positive number. The regret theorems need α > 2.
 
@@ -59,14 +58,15 @@ class EntropyUCB(Policy):
         one = jnp.ones_like(arm.pulls)
         return one * jnp.inf, tuple(one for _ in RADII[self.radius].parts(arm))
 
-    def remember(self, arm: Arm, memory: Any, observation: Observation) -> tuple[Array, Parts]:
+    def remember(self, arm: Arm, memory: Any, sighting: Sighting) -> tuple[Array, Parts]:
         radius = RADII[self.radius]
         return ESTIMATORS[self.estimator](arm) + radius.floor(arm), radius.parts(arm)
 
-    def scores(self, arms: Arm, memory: tuple[Array, Parts], t: Array, noise: Noise) -> Array:
+    def scores(self, turn: Turn, memory: tuple[Array, Parts]) -> tuple[Array, Any]:
         radius = RADII[self.radius]
         centre, parts = memory
-        return centre + radius.width(parts, self.alpha * settle(jnp.log(t)) - math.log(radius.delta_factor))
+        level = self.alpha * settle(jnp.log(turn.t)) - math.log(radius.delta_factor)
+        return centre + radius.width(parts, level), memory
 
 
 def _fixed(value: str) -> Any:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imab_jax import checks
-from imab_jax.engine.round import MAX_HORIZON
 from imab_jax.instances.base import Instance
 from imab_jax.policies.base import Policy
 
@@ -40,10 +39,12 @@ class Request(NamedTuple):
     @classmethod
     def checked(cls, instances: Any, policies: Any, horizon: Any, runs: Any, seed: Any, checkpoints: Any) -> Self:
         """The request for `simulate`'s arguments, or an error that says what is wrong with them."""
-        horizon = checks.whole_number("horizon", horizon, 1, MAX_HORIZON, "Counts are 32-bit integers.")
+        policies = _labelled(policies, Policy, "BiasUCB()", lambda _, policy: str(policy))
+        advice = "Counts are 32-bit integers, unless every policy is wrapped in Batched."
+        horizon = checks.whole_number("horizon", horizon, 1, min(p.max_horizon for p in policies.values()), advice)
         request = cls(
             _labelled(instances, Instance, "Sources([[0.7, 0.3], [0.5, 0.5]])", lambda i, _: f"instance {i}"),
-            _labelled(policies, Policy, "BiasUCB()", lambda _, policy: str(policy)),
+            policies,
             checks.whole_number("runs", runs, 1, MAX_RESULT_VALUES // 2),
             checks.whole_number("seed", seed, 0, 2**63 - 1),
             _checkpoints(checkpoints, horizon),

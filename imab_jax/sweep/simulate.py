@@ -54,12 +54,11 @@ def simulate(
     request = Request.checked(instances, policies, horizon, runs, seed, checkpoints)
     device = _chosen_device(device)
     recorder = Recorder(request)
-    with jax.enable_x64(False):
-        groups = tiles.group(request, device)
+    groups = tiles.group(request, device)
 
     def play(job: tuple[tiles.Group, tiles.Tile], report: Callable[[int], None]) -> None:
         group, tile = job
-        with jax.enable_x64(False):  # The setting belongs to a thread.
+        with jax.enable_x64(group.wide):  # The setting belongs to a thread.
             for reading in group.play(tile, report):
                 recorder.add(tile, reading)
 

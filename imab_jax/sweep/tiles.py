@@ -1,5 +1,6 @@
 """Splitting a request into tiles of runs, and playing one tile."""
 
+import functools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imab_jax.arrays.noise import Noise
-from imab_jax.engine.loop import compile_loop, tile_width
+from imab_jax.engine.loop import compile_loop, needs_64_bits, tile_width
 from imab_jax.engine.round import Game
 from imab_jax.sweep.request import Request
 
@@ -44,16 +45,20 @@ def _alike(trees: Sequence[Any]) -> list[list[int]]:
 
 def group(request: Request, device: Any) -> list["Group"]:
     """Split a request into the parts that share one compiled loop."""
-    policies = [policy.with_array_settings() for policy in request.policies.values()]
+    policies = [
+        p.with_array_settings(np.float64 if needs_64_bits(p) else np.float32) for p in request.policies.values()
+    ]
     laws = [instance.laws for instance in request.instances.values()]
     groups = []
     for instances in _alike(laws):
         # Padding to a power of two lets most numbers of instances share a compilation.
         padded = np.resize(instances, 1 << (len(instances) - 1).bit_length())
-        bank = jax.device_put(jax.tree.map(lambda *rows: np.concatenate(rows), *(laws[i] for i in padded)), device)
+        bank = jax.tree.map(lambda *rows: np.concatenate(rows), *(laws[i] for i in padded))
+        put_bank = functools.cache(lambda _wide, bank=bank: jax.device_put(bank, device))
         for members in _alike(policies):
             settings = jax.tree.map(lambda *values: np.stack(values), *(policies[i] for i in members))
-            groups.append(Group(request, device, np.array(members), settings, np.array(instances), bank))
+            with jax.enable_x64(wide := needs_64_bits(settings)):
+                groups.append(Group(request, device, np.array(members), settings, np.array(instances), put_bank(wide)))
     return groups
 
 
@@ -64,10 +69,11 @@ class Group:
         self.request, self.device = request, device
         self.policies, self.settings = policies, settings
         self.instances, self.laws = instances, laws
+        self.wide = needs_64_bits(settings)
         self.width = tile_width(laws, device)
         self.stream = jax.device_put(Noise.from_seed(request.seed), device)
         self.loop = compile_loop(self._game(next(self.tiles())), device)
-        self._stride = 16  # Rounds in a call, adjusted as calls are timed. No result depends on it.
+        self._first_stride = 16
 
     def tiles(self) -> Iterator[Tile]:
         shape = (len(self.policies), len(self.instances), self.request.runs)
@@ -87,18 +93,21 @@ class Group:
         checkpoints, count = self.request.checkpoints, len(tile.run)
         game, runs = self._game(tile), np.resize(tile.run, self.width).astype(np.uint32)
         state, played, passed = self.loop.start(game), 0, 0
+        stride = self._first_stride  # Rounds in a call, adjusted as calls are timed. No result depends on it.
         while passed < len(checkpoints):
             ahead = checkpoints[passed : passed + self.loop.stops]
-            stride = self._stride
             stop = min(played + stride, int(ahead[-1]))
-            stops = np.full(self.loop.stops, stop, np.int32)
+            stops = np.full(self.loop.stops, stop, state.rounds.dtype)
             stops[: len(ahead)] = np.minimum(ahead, stop)
 
             began = time.perf_counter()
             state, pulls = self.loop.advance(state, game, self.stream, runs, stops)
             self._check(tile, np.asarray(state.failed), stop)
             if stop == played + stride:
-                self._stride = int(stride * min(16, _CALL_SECONDS / (time.perf_counter() - began))) + 1
+                stride = int(stride * min(16, _CALL_SECONDS / (time.perf_counter() - began))) + 1
+                # Later tiles need not learn the pace again, but early rounds may cost far more than late ones.
+                if played < 256:
+                    self._first_stride = stride
 
             reached = int(np.searchsorted(ahead, stop, side="right"))
             if reached:

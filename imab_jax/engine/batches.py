@@ -1,0 +1,84 @@
+"""The round of a `Batched` policy: the same choice, but a multinomial draw and a clock for each run.
+
+Everything is float64, which holds counts exactly up to 2⁵³. Arrays have runs last.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from imab_jax.arrays.fusion import anywhere, settle
+from imab_jax.arrays.noise import Noise
+from imab_jax.engine.choice import best_arm
+from imab_jax.engine.round import Game
+from imab_jax.engine.single import batch_game
+from imab_jax.policies.base import Sighting, Turn
+
+
+class BatchState(NamedTuple):
+    """A tile's runs at the end of their latest batches."""
+
+    arms: Any
+    memory: Any
+    rounds: Array
+    decisions: Array
+    last_arm: Array
+    failed: Array
+
+
+def _runs_last(game: Game) -> Any:
+    has_runs = jax.tree.map(lambda _: True, game)._replace(laws=None)
+    return batch_game(len(game.first_row), has_runs, game)
+
+
+def _every_arm(game: Game) -> Array:
+    return jnp.arange(game.laws.arms, dtype=jnp.int32)[:, None]
+
+
+def start(game: Game) -> BatchState:
+    """The state before round 1."""
+    game = _runs_last(game)
+    counts = jnp.zeros((game.laws.symbols, game.laws.arms, len(game.first_row)), jnp.float64)
+    arms = game.laws.describe(game.first_row + _every_arm(game), counts[0], counts, {})
+    zero = jnp.zeros_like(game.first_row)
+    return BatchState(arms, game.policy.policy.blank_memory(arms), counts[0, 0], zero, zero, zero)
+
+
+def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> BatchState:
+    """One decision and its batch, in the runs that are `playing`."""
+    policy = game.policy.policy
+
+    def pick(tree: Any, arm: Array) -> Any:
+        return settle(jax.tree.map(lambda x: x[..., arm, jnp.arange(len(arm))], tree))
+
+    scores, memory = policy.scores(
+        Turn(state.arms, state.rounds + 1, noise, lambda arm: pick(state.arms, arm)), state.memory
+    )
+    arm, failed = best_arm(scores, state.arms.pulls, noise.round_words()[0])
+
+    before, row = pick(state.arms, arm), game.first_row + arm
+    size = settle(jnp.where(playing, game.policy.batch_size(before.pulls), 0))
+    after = game.laws.describe(row, before.pulls + size, before.counts + game.laws.draw_counts(row, size, noise), {})
+    remembered = policy.remember(after, pick(memory, arm), Sighting(count=jnp.zeros_like(arm)))
+
+    pulled = _every_arm(game) == arm
+    arms, memory = jax.tree.map(
+        lambda new, old: jnp.where(pulled, new[..., None, :], old), settle((after, remembered)), (state.arms, memory)
+    )
+    played = BatchState(arms, memory, state.rounds + size, state.decisions + 1, arm, state.failed | failed)
+    return jax.tree.map(lambda new, old: jnp.where(playing, new, old), played, state)
+
+
+def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[BatchState, Array]:
+    """Play until every run has reached round `stop`, and give the pulls at that round, [arms, runs]."""
+    game = _runs_last(game)
+    state = lax.while_loop(
+        lambda state: anywhere(stop - state.rounds),
+        lambda state: _play_batch(game, state, stream.at(runs, state.decisions), state.rounds < stop),
+        state,
+    )
+    # A batch is never cut short, so a checkpoint changes no decision. Its pulls past the stop are left out.
+    overshoot = jnp.where(_every_arm(game) == state.last_arm, state.rounds - stop, 0)
+    return state, (state.arms.pulls - overshoot).astype(jnp.int64)

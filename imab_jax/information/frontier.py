@@ -1,0 +1,83 @@
+"""The KL projection at the cost of a multiplication: a tangent to it is kept for each arm, and seldom renewed.
+
+With G = log k − H(p̂), the most entropy that an arm can gain, two numbers between 0 and 1 describe a point of the
+projection:
+
+    distance = √(KL / G)        height = 1 − √(1 − gain / G)
+
+They are equal for arms near the uniform law and nearly proportional for others, and their relation barely moves as
+counts accumulate. So a tangent, taken in either direction, is right to a few parts in a thousand while its input
+stays within 6% and no count has grown by 0.4%.
+"""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from imab_jax.arrays.elementary import log_positive
+from imab_jax.information.arm import Arm
+from imab_jax.information.projection import Family, by_divergence, by_gain, solve
+
+_REACH = 0.06
+_FARTHEST = 0.97
+"""Tangents are taken no further out. The rest is straight, and the solver would be slow there."""
+_COUNT_BITS = 8
+"""A tangent wears out when a count changes in any of this many bits after its first."""
+
+
+def headroom(arm: Arm) -> Array:
+    """G, kept clear of the rounding error in the entropy."""
+    return jnp.maximum(log_positive(arm.alphabet_size) - arm.entropy, 8 * jnp.finfo(arm.entropy.dtype).eps)
+
+
+def height_of(share: Array) -> Array:
+    """The height at which gain / G is `share`."""
+    return share / (1 + jnp.sqrt(jnp.maximum(1 - share, 0)))
+
+
+class Tangent(NamedTuple):
+    """output ≈ value + slope·(input − anchor), from distance to height or from height to distance."""
+
+    anchor: Array
+    value: Array
+    slope: Array
+    position: Array
+    """The anchor's place in the family, from which the next solve starts."""
+    worn: Array
+    """1 if the counts have moved on since, and otherwise 0."""
+
+    @classmethod
+    def blank(cls, like: Array) -> Self:
+        zero = jnp.zeros_like(like)
+        return cls(zero + 1, zero, zero, zero + 0.5, zero + 1)
+
+    def __call__(self, x: Array) -> Array:
+        return jnp.where(x >= 1, 1, jnp.clip(self.value + self.slope * (x - self.anchor), 0, 1))
+
+    def after(self, count: Array) -> Self:
+        """This tangent once a symbol has been seen again, that had been seen `count` times."""
+        spare = jnp.finfo(jnp.float32).nmant - _COUNT_BITS
+        before, now = (x.astype(jnp.float32).view(jnp.int32) >> spare for x in (count, count + 1))
+        return self._replace(worn=jnp.maximum(self.worn, (before != now).astype(self.worn.dtype)))
+
+    def misses(self, x: Array) -> Array:
+        """Whether the input `x` needs a new tangent. At 0 and from 1 up, the output is known without one."""
+        return (x > 0) & (x < 1) & ((self.worn > 0) | (jnp.abs(x - self.anchor) > _REACH * self.anchor))
+
+    def renewed(self, arm: Arm, x: Array, wanted: Array, *, from_height: bool) -> Self:
+        """A tangent near the input `x`, for the runs where it is `wanted`."""
+        room, x = headroom(arm), jnp.minimum(x, _FARTHEST)
+        # Far along the family, distance and height fall as 1/s. Near its start, take a smaller step.
+        start = self.position + log_positive(self.anchor / x) * self.position / (self.position + 1)
+        measure, target = (by_gain, room * x * (2 - x)) if from_height else (by_divergence, room * x * x)
+        tolerance = _REACH / 2 * ((1 - x) if from_height else 2)
+        point = solve(Family.around(arm), measure, target, jnp.maximum(start, self.position / 4), wanted, tolerance, 30)
+
+        distance, height = jnp.sqrt(point.divergence / room), height_of(point.gain / room)
+        slope = point.price * distance / jnp.maximum(1 - height, _REACH / 8)
+        # Where rounding in G puts the target past the family's end, fall back on the line from corner to corner.
+        sound = (slope > 0) & (jnp.abs((height if from_height else distance) - x) < _REACH * x)
+        anchor, value, slope = (height, distance, 1 / slope) if from_height else (distance, height, slope)
+        anchor, value, slope = jnp.where(sound, anchor, x), jnp.where(sound, value, x), jnp.where(sound, slope, 1)
+        return type(self)(anchor, value, slope, jnp.where(sound, point.position, 0.5), jnp.zeros_like(x))

@@ -1,0 +1,111 @@
+"""Estimates and confidence radii for counts that a user brings, in float64 on the host."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike, NDArray
+
+from imab_jax import checks
+from imab_jax.arrays.host import on_host
+from imab_jax.information.arm import Arm
+from imab_jax.information.estimators import ESTIMATORS
+from imab_jax.information.radii import RADII
+
+_BLOCK_CELLS = 2**20
+"""Counts are worked through in blocks of about this size, which bounds the memory for any table."""
+
+
+def _as_counts(counts: ArrayLike) -> NDArray[np.float64]:
+    try:
+        array = np.asarray(counts, np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"counts must be numbers in rows of one length, such as [4, 2, 0, 1]: {error}") from error
+    if array.ndim == 0 or array.shape[-1] == 0:
+        raise ValueError(f"counts must have a last axis of symbols, as in [4, 2, 0, 1], but got {counts!r}.")
+    faults = {
+        "is not finite": ~np.isfinite(array),
+        "is negative": array < 0,
+        "is fractional; give numbers of observations, not proportions": array != np.floor(array),
+    }
+    for fault, found in faults.items():
+        if found.any():
+            position = np.argwhere(found)[0].tolist()
+            raise ValueError(f"counts{position} = {array[*position]} {fault}.")
+    if not (observed := array.any(axis=-1)).all():
+        where = np.argwhere(~observed)[0].tolist() or ""
+        raise ValueError(f"counts{where} are all zero. An entropy needs at least one observation.")
+    return array
+
+
+def _for_each_row(function: Callable[[Any, Any], Array], counts: NDArray[np.float64]) -> Any:
+    """Apply `function(counts, alphabet_sizes)` in blocks, padded to powers of two so that few shapes compile."""
+    size = counts.shape[-1]
+    rows, width = counts.reshape(-1, size), 1 << max(3, (size - 1).bit_length())
+    height = min(1 << (len(rows) - 1).bit_length(), max(1, _BLOCK_CELLS // width))
+    results = np.empty(len(rows))
+    with on_host():
+        for first in range(0, len(rows), height):
+            block = rows[first : first + height]
+            padded = np.pad(block, [(0, height - len(block)), (0, width - size)]).T
+            results[first : first + height] = np.asarray(function(padded, np.full(height, float(size))))[: len(block)]
+    return results.reshape(counts.shape[:-1])[()]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _estimate(method: str, counts: Array, alphabet_sizes: Array) -> Array:
+    return ESTIMATORS[method](Arm.from_counts(counts, alphabet_sizes))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _radius(kind: str, level: Array, counts: Array, alphabet_sizes: Array) -> Array:
+    arm, radius = Arm.from_counts(counts, alphabet_sizes), RADII[kind]
+    return radius.floor(arm) + radius.width(radius.parts(arm), level)
+
+
+def entropy(counts: ArrayLike, method: str = "plugin") -> Any:
+    """Estimate entropy, in nats, from counts whose last axis is the symbols.
+
+    Args:
+        counts: whole numbers, with any leading shape. Zeros count toward the alphabet.
+        method: "plugin", "miller_madow", "chao_shen", "grassberger", "james_stein", "chao_wang_jost", or
+            "bias_corrected" for H(p̂) + B(n).
+
+    Returns:
+        float64, in the leading shape of `counts`. Inside `jit`, the counts go unchecked and keep JAX's precision.
+
+    Example:
+        >>> entropy([[4, 2, 3, 1], [96, 2, 1, 1]], "miller_madow").round(3)
+        array([1.43 , 0.225])
+    """
+    checks.one_of("method", method, ESTIMATORS)
+    if isinstance(counts, jax.core.Tracer):
+        symbols_first = jax.numpy.moveaxis(counts, -1, 0).astype(float)
+        return _estimate(method, symbols_first, jax.numpy.full(counts.shape[:-1], counts.shape[-1], float))
+    return _for_each_row(functools.partial(_estimate, method), _as_counts(counts))
+
+
+def confidence_radius(counts: ArrayLike, delta: float, radius: str = "bias") -> Any:
+    """The distance from an estimate within which the true entropy lies, with probability 1 − δ.
+
+    Args:
+        counts: as for `entropy`.
+        delta: δ, between 0 and 1.
+        radius: "bias", about the "bias_corrected" estimate; or "total_variation", "bernoulli" or "near_half", about
+            the plug-in estimate. The last two are for two symbols. A radius is infinite where it is not valid.
+
+    Example:
+        >>> print(confidence_radius([1700, 300], 0.01, "near_half").round(3))
+        0.161
+    """
+    checks.one_of("radius", radius, RADII)
+    if not 0 < checks.real_number("delta", delta) < 1:
+        raise ValueError(f"delta must lie between 0 and 1, but got {delta}.")
+    array = _as_counts(counts)
+    if RADII[radius].binary_only and array.shape[-1] != 2:
+        raise ValueError(f"The {radius!r} radius needs 2 symbols, but got {array.shape[-1]}. Try 'total_variation'.")
+    return _for_each_row(functools.partial(_radius, radius, -math.log(delta)), array)
