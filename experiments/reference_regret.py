@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from problems import ZIPF_64
 
 import imab_jax as imab
 
@@ -18,11 +19,6 @@ class Case(NamedTuple):
     runs: int
     lower_bound: float
     regret: dict[str, tuple[float, float]]  # The mean and standard deviation for each policy.
-
-
-def zipf(symbols: int, exponents: list[float]) -> imab.Sources:
-    weights = np.arange(1.0, symbols + 1) ** -np.array(exponents)[:, None]
-    return imab.Sources(weights / weights.sum(axis=1, keepdims=True))
 
 
 SLIDES = imab.demo.instances()
@@ -66,7 +62,7 @@ CASES = {
         {"BiasUCB": (14060.966, 410.334), "TotalVariationUCB": (2331.903, 205.458)},
     ),
     "zipf_64": Case(
-        zipf(64, [0.8, 0.9, 1.0, 1.1, 1.2]),
+        ZIPF_64,
         100_000,
         200,
         37.707145,

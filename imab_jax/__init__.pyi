@@ -1,6 +1,7 @@
 from . import demo as demo
 from . import plot as plot
 from .bounds.lower import k_inf as k_inf
+from .bounds.lower import largest_entropy as largest_entropy
 from .bounds.lower import lower_bound as lower_bound
 from .bounds.upper import upper_bound as upper_bound
 from .engine.round import State as State

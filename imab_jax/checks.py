@@ -26,7 +26,7 @@ def whole_number(name: str, value: Any, low: int, high: int, advice: str = "") -
 
 
 def positive_setting(name: str, value: Any, *, or_zero: bool = False, at_most: float = 1e15) -> None:
-    """Refuse a setting that is not positive, or that float32 could not work with. A traced value cannot be read, and passes."""
+    """Refuse a setting that is not positive, or is too extreme for float32. A traced value passes unread."""
     if isinstance(value, jax.core.Tracer):
         return
     number = real_number(name, value)

@@ -7,6 +7,7 @@ import pandas as pd
 from imab_jax import plot
 from imab_jax.instances.sources import Sources
 from imab_jax.policies.base import Policy
+from imab_jax.policies.entropy_kl import EntropyKLUCB
 from imab_jax.policies.entropy_ucb import BernoulliUCB, BiasUCB, NearHalfUCB, TotalVariationUCB
 from imab_jax.sweep.simulate import simulate
 from imab_jax.sweep.summary import summary
@@ -25,13 +26,13 @@ def instances() -> dict[str, Sources]:
 
 
 def run(out: str | Path, *, horizon: float = 1_500_000, runs: float = 100, seed: int = 0) -> pd.DataFrame:
-    """Play every preset that fits each set-up, and return the summary.
+    """Play `EntropyKLUCB` and every preset that fits on each set-up, and return the summary.
 
     It writes `binary.nc`, `ternary.nc` and `regret.png` in the folder `out`.
     """
     policies: dict[str, list[Policy]] = {
-        "binary": [BiasUCB(), TotalVariationUCB(), BernoulliUCB(), NearHalfUCB()],
-        "ternary": [BiasUCB(), TotalVariationUCB()],
+        "binary": [EntropyKLUCB(), BiasUCB(), TotalVariationUCB(), BernoulliUCB(), NearHalfUCB()],
+        "ternary": [EntropyKLUCB(), BiasUCB(), TotalVariationUCB()],
     }
     out = Path(out)
     out.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, special, stats
 
 
 def entropy(counts):
@@ -88,3 +88,41 @@ def standard_errors_apart(first, second):
     """The largest distance between the column means of two samples."""
     error = np.sqrt(np.var(first, axis=0, ddof=1) / len(first) + np.var(second, axis=0, ddof=1) / len(second))
     return np.max(np.abs(np.mean(first, axis=0) - np.mean(second, axis=0)) / np.maximum(error, 1e-12))
+
+
+def _family(p, c):
+    """q ∝ p/ω(log p + c), by the Wright omega function, with its KL from p and its entropy."""
+    seen = p > 0
+    q = np.full(len(p), np.exp(-max(c, -700)))
+    q[seen] = p[seen] / special.wrightomega(np.log(p[seen]) + c).real
+    q /= q.sum()
+    return special.kl_div(p, q).sum(), special.entr(q).sum()
+
+
+def _crossing(p, which, target):
+    position = optimize.brentq(lambda x: _family(p, math.sinh(x))[which] - target, -5, 25, xtol=1e-12)
+    return _family(p, math.sinh(position))
+
+
+def largest_entropy(counts, radius):
+    """max { H(q) : KL(p̂‖q) ≤ radius }."""
+    p = np.array(counts) / sum(counts)
+    if radius >= math.log(len(p)) - entropy(counts) - 1e-14:
+        return math.log(len(p))
+    if radius < 1e-13:  # Float64 no longer resolves the KL, and the first-order gain is right to 1e-11.
+        return entropy(counts) + math.sqrt(2 * radius * sum(x * (math.log(x) + entropy(counts)) ** 2 for x in p if x))
+    return _crossing(p, 0, radius)[1]
+
+
+def k_inf(counts, target):
+    if target <= entropy(counts) + 1e-9:
+        return 0.0
+    return math.inf if target >= math.log(len(counts)) else _crossing(np.array(counts) / sum(counts), 1, target)[0]
+
+
+def klucb_index(counts, t):
+    return largest_entropy(counts, max(0, math.log(t / sum(counts))) / sum(counts)) + bias(counts)
+
+
+def imed_target(counts, table):
+    return max(entropy(row) for row in table if sum(row)) - bias(counts)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from reference_regret import CASES, zipf
+from problems import zipf
+from reference_regret import CASES
 from scipy import optimize, special, stats
 
 import imab_jax as imab

@@ -52,7 +52,10 @@ def test_ctrl_c_stops_hours_of_work(tmp_path):
     command = [*COMMAND[:2], listen + COMMAND[2], "demo", "--out", tmp_path, "--horizon", "2e9"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         try:
-            assert b"%" in process.stderr.read(20)  # The progress bar has appeared.
+            shown = b""
+            while b"rounds" not in shown:  # Wait for the progress bar.
+                shown += (more := process.stderr.read1())
+                assert more
             process.send_signal(signal.SIGINT)
             _, errors = process.communicate(timeout=120)
         finally:

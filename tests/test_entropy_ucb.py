@@ -1,4 +1,3 @@
-import jax.numpy as jnp
 import numpy as np
 import plain
 import pytest
@@ -6,7 +5,6 @@ from loops import counts_and_scores
 from reference_regret import compare
 
 import imab_jax as imab
-from imab_jax.information.radii import RADII
 
 REFERENCE_RADII = [
     ("bias", [1700, 300], 0.01, 0.5537660808289913),
@@ -28,8 +26,7 @@ REFERENCE_RADII = [
 
 @pytest.mark.parametrize(("kind", "counts", "delta", "expected"), REFERENCE_RADII)
 def test_radii_match_the_reference(kind, counts, delta, expected):
-    arm, radius = imab.Arm.from_counts(jnp.float32(counts), jnp.float32(len(counts))), RADII[kind]
-    assert radius.floor(arm) + radius.width(radius.parts(arm), -jnp.log(delta)) == pytest.approx(expected, rel=2e-6)
+    assert imab.confidence_radius(counts, delta, kind) == pytest.approx(expected, rel=1e-12)
     assert plain.radius(kind, counts, delta) == pytest.approx(expected, rel=1e-12)
 
 

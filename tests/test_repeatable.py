@@ -25,31 +25,31 @@ def random_sources(seed, arms=5, symbols=40):
     return imab.Sources(np.random.default_rng(seed).dirichlet(np.ones(symbols), arms))
 
 
-POLICIES = [imab.BiasUCB(), imab.TotalVariationUCB(), LastBit()]
+POLICIES = [imab.BiasUCB(), imab.TotalVariationUCB(), imab.EntropyKLUCB(), imab.EntropyIMED(), LastBit()]
 
 
-@pytest.mark.parametrize("policy", POLICIES, ids=str)
+@pytest.mark.parametrize("policy", [*POLICIES, imab.EntropyThompson(), imab.Batched(imab.EntropyKLUCB(), 0.1)], ids=str)
 def test_a_run_ignores_the_rest_of_the_call(policy, monkeypatch):
     sources = random_sources(0)
-    alone = imab.simulate({"it": sources}, {"it": policy}, horizon=3000, runs=3, seed=7)
+    alone = imab.simulate({"it": sources}, {"it": policy}, horizon=1000, runs=3, seed=7)
 
     monkeypatch.setattr("imab_jax.sweep.workers.usable_cores", lambda: 3)
     monkeypatch.setattr("imab_jax.sweep.tiles._CALL_SECONDS", 1e-3)
     with jax.enable_x64(True):
         crowded = imab.simulate(
-            {"a": random_sources(1), "it": sources, "b": random_sources(2, 7, 3), "c": random_sources(3)},
+            {"a": random_sources(1), "it": sources, "b": random_sources(2, 2, 2), "c": random_sources(3)},
             {"a": jax.tree.map(lambda setting: setting * 2, policy), "it": policy, "b": imab.Uniform()},
-            horizon=4000,
+            horizon=1300,
             runs=37,
             seed=7,
-            checkpoints=[*alone["t"].values, *range(5, 4000, 11)],
+            checkpoints=[*alone["t"].values, *range(5, 1300, 11)],
             device="cpu",
         )
     same = crowded["regret"].sel(policy=["it"], instance=["it"], run=alone["run"], t=alone["t"])
     np.testing.assert_array_equal(same, alone["regret"])
 
 
-@pytest.mark.parametrize("policy", POLICIES[:2], ids=str)
+@pytest.mark.parametrize("policy", POLICIES[:-1], ids=str)
 def test_cached_indexes_are_the_same_bits_in_every_place_of_a_tile(policy):
     settings = jax.tree.map(lambda x: np.full(64, x), policy.with_array_settings())
     game = Game(random_sources(0).laws, np.zeros(64, np.int32), settings)

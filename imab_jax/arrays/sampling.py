@@ -53,7 +53,8 @@ def gamma(shape: Array, noise: Noise, slot: Array) -> Array:
         series = -(w**4) * (1 / 4 - w * (1 / 5 - w * (1 / 6 - w / 7)))
         tail = jnp.where(jnp.abs(w) < 0.1, series, log_positive(1 + w) - w * (1 - w * (1 / 2 - w / 3)))
         threshold = log_positive(uniform(noise.words(slot + 1), d.dtype))
-        return d * (1 + w) ** 3, (w > -1) & ~(threshold >= 3 * d * tail)
+        value = jnp.where(jnp.abs(w) < 0.1, d + d * w * (3 + w * (3 + w)), d * (1 + w) ** 3)
+        return value, (w > -1) & ~(threshold >= 3 * d * tail)
 
     return _first_accepted(propose, slot, jnp.ones_like(d))
 

@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from imab_jax import checks
 from imab_jax.arrays.host import on_host
-from imab_jax.information.projection import least_divergence
+from imab_jax.information.projection import largest_gain, least_divergence
 from imab_jax.instances.base import TIE_TOLERANCE, Instance
 from imab_jax.instances.pmfs import as_pmf
 from imab_jax.instances.sources import Sources
@@ -36,6 +36,23 @@ def k_inf(pmf: ArrayLike, entropy: float) -> float:
     if math.isnan(checks.real_number("entropy", entropy)):
         raise ValueError("entropy must be a number of nats, but got NaN.")
     return float(_k_inf_of_rows(law[None], [len(law)], float(entropy))[0])
+
+
+def largest_entropy(pmf: ArrayLike, radius: float) -> float:
+    """max { H(q) : KL(p‖q) ≤ radius }, over the laws q on p's alphabet, in nats. It is the inverse of `k_inf`.
+
+    Example:
+        >>> round(largest_entropy([0.85, 0.15], 0.01), 4)
+        0.5072
+    """
+    law = as_pmf("pmf", pmf)
+    if not checks.real_number("radius", radius) >= 0:
+        raise ValueError(f"radius must be at least 0, but got {radius}.")
+    entropy, most = entr(law).sum(), math.log(len(law))
+    if radius >= most - entropy:
+        return most
+    with on_host():
+        return float(entropy + largest_gain(law[:, None], np.float64([len(law)]), np.float64([radius]))[0])
 
 
 def lower_bound(instance: Instance) -> float:

@@ -157,3 +157,11 @@ def least_divergence(pmfs: Array, alphabet_sizes: Array, gains: Array) -> Array:
     family = Family.around(Arm.from_counts(pmfs, alphabet_sizes))
     point = solve(family, by_gain, gains, jnp.ones_like(gains), gains > 0, 1e-14, 100)
     return point.divergence + (gains - point.gain) / point.price
+
+
+@jax.jit
+def largest_gain(pmfs: Array, alphabet_sizes: Array, radii: Array) -> Array:
+    """The most entropy that q can gain with KL(p‖q) ≤ radius, for radii between 0 and log k − H(p). Needs float64."""
+    family = Family.around(Arm.from_counts(pmfs, alphabet_sizes))
+    point = solve(family, by_divergence, radii, jnp.ones_like(radii), radii > 0, 1e-14, 100)
+    return point.gain + (radii - point.divergence) * point.price

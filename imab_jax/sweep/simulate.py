@@ -56,19 +56,22 @@ def simulate(
     recorder = Recorder(request)
     groups = tiles.group(request, device)
 
+    def compile_loop(group: tiles.Group, report: Callable[[int], None]) -> None:
+        group.compile()
+        report(1)
+
     def play(job: tuple[tiles.Group, tiles.Tile], report: Callable[[int], None]) -> None:
         group, tile = job
         with jax.enable_x64(group.wide):  # The setting belongs to a thread.
             for reading in group.play(tile, report):
                 recorder.add(tile, reading)
 
-    workers.run_all(
-        play,
-        ((group, tile) for group in groups for tile in group.tiles()),
-        threads=workers.usable_cores() if device.platform == "cpu" else 1,
-        rounds=len(request.policies) * len(request.instances) * request.runs * request.horizon,
-        progress=progress,
-    )
+    # All loops are compiled first, so that a fault in one policy shows before hours are spent on another.
+    cores = workers.usable_cores()
+    workers.run_all(compile_loop, iter(groups), cores, workers.bar(len(groups), "loops compiled", progress))
+    rounds = len(request.policies) * len(request.instances) * request.runs * request.horizon
+    jobs = ((group, tile) for group in groups for tile in group.tiles())
+    workers.run_all(play, jobs, cores if device.platform == "cpu" else 1, workers.bar(rounds, "rounds", progress))
     return recorder.dataset(device)
 
 

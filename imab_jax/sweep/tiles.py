@@ -72,8 +72,11 @@ class Group:
         self.wide = needs_64_bits(settings)
         self.width = tile_width(laws, device)
         self.stream = jax.device_put(Noise.from_seed(request.seed), device)
-        self.loop = compile_loop(self._game(next(self.tiles())), device)
         self._first_stride = 16
+
+    def compile(self) -> None:
+        with jax.enable_x64(self.wide):
+            self.loop = compile_loop(self._game(next(self.tiles())), self.device)
 
     def tiles(self) -> Iterator[Tile]:
         shape = (len(self.policies), len(self.instances), self.request.runs)

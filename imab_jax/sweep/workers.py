@@ -15,21 +15,25 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_all(
-    work: Callable[[Job, Callable[[int], None]], None], jobs: Iterator[Job], threads: int, rounds: int, progress: bool
-) -> None:
-    """Call `work(job, report)` for each job. `report(rounds)` moves the progress bar, and raises once work must stop.
+def bar(total: int, unit: str, shown: bool) -> Any:
+    """A progress bar that appears only once the work has lasted a while."""
+    return tqdm(
+        total=total, unit=f" {unit}", unit_scale=total > 999, delay=2, mininterval=0.5, leave=False, disable=not shown
+    )
+
+
+def run_all(work: Callable[[Job, Callable[[int], None]], None], jobs: Iterator[Job], threads: int, bar: Any) -> None:
+    """Call `work(job, report)` for each job. `report(amount)` moves the progress bar, and raises once work must stop.
 
     Threads suffice, because compiled code runs without the interpreter's lock.
     """
     lock, stopping = threading.Lock(), threading.Event()
-    bar: Any = tqdm(total=rounds, unit=" rounds", unit_scale=True, delay=2, mininterval=0.5, disable=not progress)
 
-    def report(rounds: int) -> None:
+    def report(amount: int) -> None:
         if stopping.is_set():
             raise CancelledError
         with lock:
-            bar.update(rounds)
+            bar.update(amount)
 
     def take() -> Job | None:
         with lock:
