@@ -39,7 +39,7 @@ def main() -> None:
     result = imab.simulate(INSTANCES, policies, horizon=1e5, runs=256, checkpoints=[])
     final = result["regret"].isel(t=-1)
     wrong = result["gap"].isel(arm=result["pulls"].argmax("arm")) > 0
-    starved = (wrong & (final > 5 * final.median("run"))).sum("run").to_pandas()
+    starved = (wrong & (final > 5 * final.median("run"))).sum("run").transpose("policy", "instance").to_pandas()
     means = final.mean("run").to_pandas()
     overall = {
         "times the best, geometric mean": np.exp(np.log(means / means.min()).mean(axis=1)),

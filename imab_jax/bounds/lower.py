@@ -52,7 +52,7 @@ def largest_entropy(pmf: ArrayLike, radius: float) -> float:
     if radius >= most - entropy:
         return most
     with on_host():
-        return float(entropy + largest_gain(law[:, None], np.float64([len(law)]), np.float64([radius]))[0])
+        return float(entropy + largest_gain(law[:, None], np.array([len(law)], float), np.array([radius], float))[0])
 
 
 def lower_bound(instance: Instance) -> float:

@@ -61,7 +61,7 @@ def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> B
     before, row = pick(state.arms, arm), game.first_row + arm
     size = settle(jnp.where(playing, game.policy.batch_size(before.pulls), 0))
     after = game.laws.describe(row, before.pulls + size, before.counts + game.laws.draw_counts(row, size, noise), {})
-    remembered = policy.remember(after, pick(memory, arm), Sighting(count=jnp.zeros_like(arm)))
+    remembered = policy.remember(after, pick(memory, arm), Sighting(times_seen=jnp.zeros_like(arm)))
 
     pulled = _every_arm(game) == arm
     arms, memory = jax.tree.map(

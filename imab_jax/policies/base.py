@@ -31,7 +31,7 @@ class Turn(NamedTuple):
 class Sighting(NamedTuple):
     """What a policy learns from a pull, beyond the arm's new statistics."""
 
-    count: Array
+    times_seen: Array
     """How often the arm had shown this symbol before. It is 0 after a batch, which may have shown anything."""
 
 

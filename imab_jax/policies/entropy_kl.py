@@ -47,7 +47,7 @@ class _ProjectionPolicy(Policy):
         return _Memory(Tangent.blank(arm.pulls), jnp.zeros_like(arm.pulls), jnp.ones_like(arm.pulls))
 
     def remember(self, arm: Arm, memory: _Memory, sighting: Sighting) -> _Memory:
-        return _Memory(memory.tangent.after(sighting.count), self.bias * arm.bias(), headroom(arm))
+        return _Memory(memory.tangent.after(sighting.times_seen), self.bias * arm.bias(), headroom(arm))
 
     def scores(self, turn: Turn, memory: _Memory) -> tuple[Array, _Memory]:
         query = settle(self._query(turn.arms, memory, turn.t))

@@ -26,8 +26,8 @@ class EntropyThompson(Policy):
 
     plays: ClassVar[type] = Sources
 
-    prior: float = 0.5
-    bias: float = 2.0
+    prior: float = 1.0
+    bias: float = 1.0
 
     def __check_init__(self) -> None:
         checks.positive_setting("prior", self.prior)
