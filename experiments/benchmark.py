@@ -1,8 +1,9 @@
-"""Time `simulate` beside the two baselines in yardstick.py, in one run, and check that all do the same work.
+"""Time `simulate` beside compiled baselines, in one run, and check that all sides do the same work.
 
-Needs the `bench` extra. Run it on an idle machine.
+Needs the `bench` extra. Run it on an idle machine. Name sections to run only those.
 """
 
+import argparse
 import sys
 import time
 from functools import partial
@@ -10,75 +11,111 @@ from functools import partial
 import jax
 import numpy as np
 import pandas as pd
+from numba_ucb import tuned_numba_ucb
 from yardstick import SHAPES, rounds_per_second, textbook_jax, tuned_numba
 
 import imab_jax as imab
 
 RUNS = 2048
 HORIZON = 30_000
+LAWS = {name: np.random.default_rng(0).dirichlet(np.ones(symbols), arms) for name, (arms, symbols) in SHAPES.items()}
+MEANS = {f"{arms} arms": np.random.default_rng(0).random(arms) for arms in (3, 10, 50)}
 
 
-def random_laws(arms: int, symbols: int) -> np.ndarray:
-    return np.random.default_rng(0).dirichlet(np.ones(symbols), arms)
-
-
-def simulated_pulls(pmfs: np.ndarray, runs: int, horizon: int) -> np.ndarray:
+def simulated_pulls(make_instance, policy, laws, runs, horizon):
     """The whole call as a user makes it, from the laws to the labelled result."""
-    result = imab.simulate(imab.Sources(pmfs), imab.BiasUCB(), horizon=horizon, runs=runs, progress=False)
+    result = imab.simulate(make_instance(laws), policy, horizon=horizon, runs=runs, progress=False)
     return result["pulls"].values[0, 0]
 
 
-def seconds(work) -> float:
+bias_ucb = partial(simulated_pulls, imab.Sources, imab.BiasUCB())
+ucb = partial(simulated_pulls, imab.Rewards.bernoulli, imab.UCB())
+
+
+def seconds(work):
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def against_baselines(pmfs: np.ndarray) -> dict[str, float]:
-    """Millions of rounds a second on each side, and our compile time."""
-    tiny = partial(simulated_pulls, pmfs, 1, 1)
+def rate(side, laws, runs=RUNS, horizon=HORIZON, repeats=3):
+    """Millions of rounds a second."""
+    return rounds_per_second(partial(side, laws, runs, horizon), runs * horizon, repeats) / 1e6
+
+
+def against_numba(ours, baseline, laws):
+    tiny = partial(ours, laws, 1, 1)
     compile_seconds = seconds(tiny) - seconds(tiny)
-    short = max(20, 8000 // pmfs.size)
-    ours = rounds_per_second(partial(simulated_pulls, pmfs, RUNS, HORIZON), RUNS * HORIZON) / 1e6
-    numba = rounds_per_second(partial(tuned_numba, pmfs, RUNS, HORIZON), RUNS * HORIZON) / 1e6
-    textbook = rounds_per_second(partial(textbook_jax, pmfs, RUNS, short), RUNS * short) / 1e6
-    return {
-        "imab_jax": ours,
-        "tuned Numba": numba,
-        "textbook JAX": textbook,
-        "vs Numba": ours / numba,
-        "vs textbook": ours / textbook,
-        "compile (s)": compile_seconds,
-    }
+    row = {"compile (s)": compile_seconds, "imab_jax": rate(ours, laws), "tuned Numba": rate(baseline, laws)}
+    return {**row, "ratio": row["imab_jax"] / row["tuned Numba"]}
 
 
-def disagreement(pmfs: np.ndarray, runs: int = 256, horizon: int = 2000) -> dict[str, float]:
-    """The largest difference in an arm's mean pulls between us and each baseline, in combined standard errors."""
-    ours = simulated_pulls(pmfs, runs, horizon)
-
-    def distance(baseline) -> float:
-        theirs = np.asarray(baseline(pmfs, runs, horizon))
-        error = np.sqrt((ours.var(axis=0, ddof=1) + theirs.var(axis=0, ddof=1)) / runs)
-        return float(np.max(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) / error))
-
-    return {"tuned Numba": distance(tuned_numba), "textbook JAX": distance(textbook_jax)}
-
-
-def show(title: str, rows: dict[str, dict[str, float]]) -> pd.DataFrame:
+def show(title, rows):
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(f"\n{title}\n{table.round(2).to_string()}", flush=True)
     return table
 
 
-def main() -> None:
-    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
-    simulated_pulls(random_laws(3, 3), 1, 1)  # Imports are not compile time.
-    laws = {name: random_laws(*shape) for name, shape in SHAPES.items()}
-    show("BiasUCB, millions of rounds a second", {name: against_baselines(pmfs) for name, pmfs in laws.items()})
-    distances = show("Mean pulls apart, in standard errors", {name: disagreement(pmfs) for name, pmfs in laws.items()})
-    if not (distances <= 4).all(axis=None):
+def headline():
+    rows = {name: against_numba(bias_ucb, tuned_numba, pmfs) for name, pmfs in LAWS.items()}
+    for name, pmfs in LAWS.items():
+        rows[name]["textbook JAX"] = rate(textbook_jax, pmfs, horizon=max(20, 8000 // pmfs.size))
+    show("BiasUCB, millions of rounds a second", rows)
+    show("UCB, likewise", {name: against_numba(ucb, tuned_numba_ucb, means) for name, means in MEANS.items()})
+
+
+def agreement(runs=256, horizon=2000):
+    def distance(ours, baseline, laws):
+        first, second = ours(laws, runs, horizon), np.asarray(baseline(laws, runs, horizon))
+        error = np.sqrt((first.var(axis=0, ddof=1) + second.var(axis=0, ddof=1)) / runs)
+        return np.max(np.abs(first.mean(axis=0) - second.mean(axis=0)) / error)
+
+    rows = {
+        name: {"Numba": distance(bias_ucb, tuned_numba, pmfs), "textbook": distance(bias_ucb, textbook_jax, pmfs)}
+        for name, pmfs in LAWS.items()
+    }
+    rows |= {name: {"Numba": distance(ucb, tuned_numba_ucb, means)} for name, means in MEANS.items()}
+    if (show("The largest gap in an arm's mean pulls, in standard errors", rows) > 4).any(axis=None):
         sys.exit("The sides did not do the same work.")
 
 
+class OwnUCB(imab.IndexPolicy):
+    def index(self, arm, t):
+        return arm.mean + jax.numpy.sqrt(jax.numpy.log(t) / arm.pulls)
+
+
+def policy_rates(make_instance, policy, cases):
+    """Slow policies get fewer runs and then a shorter horizon, so that each cell takes seconds."""
+    row = {}
+    for name, laws in cases.items():
+        if getattr(policy, "radius", None) in ("bernoulli", "near_half") and laws.shape[1] != 2:
+            continue
+        side = partial(simulated_pulls, make_instance, policy)
+        rounds = 3e6 * rate(side, laws, 128, 100, repeats=1)
+        runs = int(np.clip(rounds // (HORIZON * 128), 1, RUNS // 128)) * 128
+        row[name] = rate(side, laws, runs, int(min(HORIZON, 4 * rounds // runs)), repeats=1)
+    return row
+
+
+def policies():
+    slides = [imab.BiasUCB(), imab.BernoulliUCB(), imab.NearHalfUCB(), imab.TotalVariationUCB()]
+    optimal = [imab.EntropyKLUCB(), imab.EntropyIMED(), imab.EntropyThompson(), imab.Batched(imab.EntropyKLUCB())]
+    classical = [imab.UCB(), imab.UCBV(), imab.KLUCB(), imab.MOSS(), imab.Exp3(), imab.Thompson(), imab.RobustUCB(1)]
+    either = [imab.Uniform(), imab.Greedy(), OwnUCB()]
+    for title, make, listed, cases in [
+        ("Sources", imab.Sources, slides + optimal + either, LAWS),
+        ("Rewards", imab.Rewards.bernoulli, classical + either, MEANS),
+    ]:
+        show(f"{title}, millions of rounds a second", {str(p): policy_rates(make, p, cases) for p in listed})
+
+
+SECTIONS = {section.__name__: section for section in (headline, agreement, policies)}
+
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=f"any of {', '.join(SECTIONS)}")
+    chosen = parser.parse_args().sections
+    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
+    bias_ucb(np.eye(3), 1, 1)  # Imports are not compile time.
+    for name in chosen:
+        SECTIONS[name]()

@@ -1,7 +1,7 @@
 """Compare settings of the three optimal policies over varied instances. Their defaults come from this table.
 
-Each cell is mean regret at 1e5 rounds. A run is starved if it pulls a wrong arm most and, beside that, has more than
-five times the median regret. Policies are batched with a growth of 0.05 to keep this to minutes.
+Each cell is mean regret at 20,000 rounds over 192 runs. A run is starved if it pulls a wrong arm most and also has
+more than five times the median regret.
 """
 
 import numpy as np
@@ -29,14 +29,13 @@ POLICIES = [
     *(imab.EntropyKLUCB(bias) for bias in (0, 0.5, 1, 2)),
     imab.EntropyKLUCB(exploration="log(t)"),
     *(imab.EntropyIMED(bias) for bias in (0, 0.5, 1, 2)),
-    *(imab.EntropyThompson(prior, bias) for prior in (0.5, 1) for bias in (0, 0.5, 1, 2)),
-    imab.EntropyThompson(2, 1),
+    *(imab.EntropyThompson(*pair) for pair in [(0.5, 1), (0.5, 2), (1, 0.5), (1, 1), (1, 2)]),
 ]
 
 
 def main() -> None:
-    policies = {repr(policy): imab.Batched(policy, growth=0.05) for policy in POLICIES}
-    result = imab.simulate(INSTANCES, policies, horizon=1e5, runs=256, checkpoints=[])
+    policies = {repr(policy): policy for policy in POLICIES}
+    result = imab.simulate(INSTANCES, policies, horizon=20_000, runs=192, checkpoints=[])
     final = result["regret"].isel(t=-1)
     wrong = result["gap"].isel(arm=result["pulls"].argmax("arm")) > 0
     starved = (wrong & (final > 5 * final.median("run"))).sum("run").transpose("policy", "instance").to_pandas()

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import NDArray
 
 
 def real_number(name: str, value: Any) -> float:
@@ -33,6 +34,14 @@ def positive_setting(name: str, value: Any, *, or_zero: bool = False, at_most: f
     if not (1e-15 <= number <= at_most or (or_zero and 0 <= number <= at_most)):
         lowest = "at least 0" if or_zero else "above 0"
         raise ValueError(f"{name} must be {lowest} and at most {at_most:g}, but got {value}.")
+
+
+def rounds(t: Any) -> NDArray[np.float64]:
+    """One round or an array of them, as floats."""
+    array = np.asarray(t, np.float64)
+    if not np.all((array >= 1) & (array < np.inf)):
+        raise ValueError(f"t must be a finite number of rounds, 1 or more, but got {t!r}.")
+    return array
 
 
 def one_of(name: str, value: Any, options: Collection[str]) -> None:

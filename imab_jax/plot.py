@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from imab_jax.bounds.lower import lower_bound
+from imab_jax.bounds.lower import has_lower_bound, lower_bound, minimax_rate
 from imab_jax.sweep.result import instance_of, with_all_dimensions
 
 __all__ = ["distribution", "panels", "pulls", "regret"]
@@ -26,6 +26,7 @@ def regret(
     *,
     band: tuple[float, float] = (0.05, 0.95),
     colors: dict[str, Any] | None = None,
+    minimax: bool = False,
 ) -> Axes:
     """Mean regret against time, with a band between two quantiles of the runs and the lower bound's asymptote.
 
@@ -34,6 +35,7 @@ def regret(
         ax: where to draw; a new figure by default.
         band: the quantiles.
         colors: a colour for each curve's label, in place of matplotlib's cycle.
+        minimax: whether to add the guide line √(Kt). A replayed table always has it.
     """
     result, ax = with_all_dimensions(result), _axes(ax)
     t = result["t"].values
@@ -47,15 +49,20 @@ def regret(
         entries.append((line, label))
 
     instances = result["instance"].values.tolist()
+    guides = []
     for name, dashes in zip(instances, ["--", ":", "-.", (0, (8, 2))], strict=False):
-        if (constant := lower_bound(instance_of(result, name))) > 0:
-            label = f"lower bound, {constant:.3g} log t" + (f", {name}" if len(instances) > 1 else "")
-            entries.append((ax.plot(t, constant * np.log(t), color="0.2", linestyle=dashes, label=label)[0], label))
+        instance, suffix = instance_of(result, name), f", {name}" if len(instances) > 1 else ""
+        if has_lower_bound(instance) and (constant := lower_bound(instance)) > 0:
+            guides.append((constant * np.log(t), f"lower bound, {constant:.3g} log t{suffix}", "0.2", dashes))
+        if minimax or instance.laws.replayed:
+            guides.append((minimax_rate(instance, t), f"√(Kt){suffix}", "0.6", dashes))
+    for curve, label, shade, dashes in guides:
+        entries.append((ax.plot(t, curve, color=shade, linestyle=dashes, label=label)[0], label))
 
     ax.set(xscale="log", xlabel="round t", ylabel=f"regret ({result.attrs['units']})")
     # Regret spans decades, but is 0 in the first rounds of some runs.
     ax.set_yscale("symlog", linthresh=_smallest_decade(result["regret"].mean("run").values))
-    ax.set_ylim(0, 1.5 * ax.get_ylim()[1])
+    ax.set_ylim(None if result["regret"].min() < 0 else 0, 1.5 * ax.get_ylim()[1])
     return _finish(ax, result, entries)
 
 

@@ -33,7 +33,9 @@ def state_with(game, counts):
     high, low = np.array([divmod(total, 2**32) for total in terms]).T
     sums = {"entropy": Tally(high.astype(np.int32), low.astype(np.uint32))}
     arms = game.describe(jnp.arange(len(counts)), jnp.int32(pulls), jnp.int32(counts.T), sums)
-    memory = game.policy.remember(arms, game.policy.blank_memory(arms), Sighting(jnp.int32(0 * pulls)))
+    memory = game.policy.remember(
+        arms, game.policy.blank_memory(arms), Sighting(jnp.int32(0 * pulls), None, None, None)
+    )
     return imab.State(jnp.int32(counts), jnp.int32(pulls), jnp.int32(pulls.sum()), jnp.uint32(0), sums, memory)
 
 

@@ -61,5 +61,5 @@ class Noise(NamedTuple):
 
 POLICY_SLOT = 2
 """The first slot of a policy's own draws."""
-BATCH_SLOT = 2**31
-"""The first slot of a batch's multinomial."""
+LAW_SLOT = 2**31
+"""The first slot of an arm's draws, where one word is not enough."""

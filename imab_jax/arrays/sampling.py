@@ -1,4 +1,4 @@
-"""Exact gamma and binomial draws from `Noise`.
+"""Exact gamma, beta and binomial draws from `Noise`.
 
 Those of `jax.random` need a key for each draw and are many times slower. Each draw here retries by itself, with
 slots of its own, so it does not depend on the others in its batch.
@@ -59,10 +59,21 @@ def gamma(shape: Array, noise: Noise, slot: Array) -> Array:
     return _first_accepted(propose, slot, jnp.ones_like(d))
 
 
+def _log_shrink(shape: Array, noise: Noise, slot: Array) -> Array:
+    """log U^(1/shape), the factor that turns a Gamma(shape + 1) draw into a Gamma(shape) draw."""
+    return log_positive(uniform(noise.words(slot + 2), shape.dtype)) / shape
+
+
 def small_gamma(shape: Array, noise: Noise, slot: Array) -> Array:
-    """Gamma draws for any positive shape, as Gamma(shape + 1)·U^(1/shape)."""
-    shrink = jnp.exp(log_positive(uniform(noise.words(slot + 2), shape.dtype)) / shape)
-    return gamma(shape + 1, noise, slot) * shrink
+    """Gamma draws for any positive shape."""
+    return gamma(shape + 1, noise, slot) * jnp.exp(_log_shrink(shape, noise, slot))
+
+
+def beta(a: Array, b: Array, noise: Noise, slot: Array) -> Array:
+    """Beta draws, from the slots of two draws. The factors are divided as logarithms, since both may underflow."""
+    other = slot + SLOTS_PER_DRAW
+    ratio = gamma(b + 1, noise, other) / gamma(a + 1, noise, slot)
+    return 1 / (1 + ratio * jnp.exp(_log_shrink(b, noise, other) - _log_shrink(a, noise, slot)))
 
 
 def binomial(trials: Array, p: Array, noise: Noise, slot: Array) -> Array:

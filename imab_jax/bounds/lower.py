@@ -1,6 +1,7 @@
 """The asymptotic lower bound on regret (Lai and Robbins; Burnetas and Katehakis)."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,9 +9,11 @@ from scipy.special import entr
 
 from imab_jax import checks
 from imab_jax.arrays.host import on_host
+from imab_jax.bounds import bounded_rewards
 from imab_jax.information.projection import largest_gain, least_divergence
 from imab_jax.instances.base import TIE_TOLERANCE, Instance
 from imab_jax.instances.pmfs import as_pmf
+from imab_jax.instances.rewards import Rewards
 from imab_jax.instances.sources import Sources
 
 
@@ -58,14 +61,31 @@ def largest_entropy(pmf: ArrayLike, radius: float) -> float:
 def lower_bound(instance: Instance) -> float:
     """The constant C = Σ Δ/K_inf in liminf R(t)/log t ≥ C, which holds for every consistent policy.
 
+    For `Rewards`, K_inf is over all laws on [0, 1], which for Bernoulli arms gives Lai and Robbins's bound.
     C·log t is an asymptote, not a floor: at a practical horizon a good policy may lie on either side of it.
 
     Example:
         >>> round(lower_bound(Sources([[0.7, 0.3], [0.85, 0.15]])), 3)
         3.081
     """
-    if not isinstance(instance, Sources):
-        raise TypeError(f"lower_bound takes an instance, such as Sources([[0.7, 0.3], [0.5, 0.5]]), not {instance!r}.")
+    if not has_lower_bound(instance):
+        raise ValueError(f"The lower bound is for Sources and for random rewards in [0, 1], but got {instance!r}.")
+    if isinstance(instance, Rewards):
+        divergences = bounded_rewards.divergences(instance)
+    else:
+        assert isinstance(instance, Sources)
+        divergences = _k_inf_of_rows(instance.pmfs, instance.alphabet_sizes, instance.entropies.max())
     gaps = instance.gaps
-    divergences = _k_inf_of_rows(instance.pmfs, instance.alphabet_sizes, instance.entropies.max())
     return float(np.sum(gaps[gaps > 0] / divergences[gaps > 0]))
+
+
+def has_lower_bound(instance: Instance) -> bool:
+    """Whether `lower_bound` applies."""
+    if not isinstance(instance, Instance):
+        raise TypeError(f"Expected an instance, such as Sources([[0.7, 0.3], [0.5, 0.5]]), but got {instance!r}.")
+    return not isinstance(instance, Rewards) or (not instance.laws.replayed and instance.in_unit_range)
+
+
+def minimax_rate(instance: Instance, t: ArrayLike) -> Any:
+    """√(Kt) for K arms: the order of the worst regret that any policy must risk. It has no constant, so is no bound."""
+    return np.sqrt(instance.arms * checks.rounds(t))

@@ -1,4 +1,4 @@
-"""The three regret theorems of Weinberger and Yemini."""
+"""Upper bounds on regret: Weinberger and Yemini's three theorems, and those of the lecture for UCB and Exp3."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
+from imab_jax import checks
 from imab_jax.instances.base import Instance
 from imab_jax.instances.sources import Sources
 from imab_jax.policies.base import Policy
+from imab_jax.policies.classical import UCB
 from imab_jax.policies.entropy_ucb import EntropyUCB
+from imab_jax.policies.exp3 import Exp3
 
 Floats = NDArray[np.float64]
 
@@ -68,6 +71,15 @@ def _near_half_theorem(sources: Sources, alpha: float, log_t: Floats) -> Floats:
     return (784 * (0.5 - shares[0]) ** 2 / gap + 60) * alpha * log_t + 8 * (alpha - 1) / (alpha - 2) * gap
 
 
+def _ucb_propositions(rewards: Instance, t: Floats) -> Floats:
+    """The smaller of the bound that depends on the gaps and the one that does not."""
+    if rewards.laws.replayed:
+        raise ValueError("UCB's bounds need random rewards, but got a fixed table. Exp3's bound covers any table.")
+    gaps, constant = rewards.gaps, np.pi**2 / 3 + 1
+    by_gaps = 6 * np.log(t) * np.sum(1 / gaps[gaps > 0]) + rewards.arms * constant
+    return np.minimum(by_gaps, np.sqrt(rewards.arms * t * (6 * np.log(t) + constant)))
+
+
 _THEOREMS = {
     ("bias_corrected", "bias"): _bias_theorem,
     ("plugin", "bernoulli"): _bernoulli_theorem,
@@ -89,13 +101,22 @@ def upper_bound(policy: Policy, instance: Instance, t: ArrayLike) -> Any:
     if not isinstance(policy, Policy) or not isinstance(instance, Instance):
         raise TypeError(f"upper_bound takes a policy and then an instance, but got {policy!r} and {instance!r}.")
     policy.check(instance)
-    rounds = np.asarray(t, np.float64)
-    if not np.all((rounds >= 1) & (rounds < np.inf)):
-        raise ValueError(f"t must be a finite number of rounds, 1 or more, but got {t!r}.")
+    rounds = checks.rounds(t)
+    bound = _bound(policy, instance, rounds.ravel())
+    return bound.reshape(rounds.shape) if rounds.ndim else float(bound[0])
+
+
+def _bound(policy: Policy, instance: Instance, t: Floats) -> Floats:
+    if isinstance(policy, UCB):
+        return _ucb_propositions(instance, t)
+    if isinstance(policy, Exp3) and policy.rate is None:
+        return 2 * np.sqrt(instance.arms * t * np.log(instance.arms))
     if not isinstance(policy, EntropyUCB) or (policy.estimator, policy.radius) not in _THEOREMS:
-        raise ValueError(f"No theorem bounds the regret of {policy}. BiasUCB, BernoulliUCB and NearHalfUCB have one.")
+        raise ValueError(
+            f"No theorem here bounds the regret of {policy}. "
+            "BiasUCB, BernoulliUCB, NearHalfUCB, UCB and Exp3 at its default rate have one."
+        )
     if policy.alpha <= 2:
         raise ValueError(f"The regret theorems need alpha > 2, but got alpha = {policy.alpha}.")
     assert isinstance(instance, Sources)
-    bound = _THEOREMS[policy.estimator, policy.radius](instance, float(policy.alpha), np.log(rounds).ravel())
-    return bound.reshape(rounds.shape) if rounds.ndim else float(bound[0])
+    return _THEOREMS[policy.estimator, policy.radius](instance, float(policy.alpha), np.log(t))

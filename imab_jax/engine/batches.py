@@ -12,7 +12,7 @@ from jax import Array, lax
 from imab_jax.arrays.fusion import anywhere, settle
 from imab_jax.arrays.noise import Noise
 from imab_jax.engine.choice import best_arm
-from imab_jax.engine.round import Game
+from imab_jax.engine.round import Game, Standing
 from imab_jax.engine.single import batch_game
 from imab_jax.policies.base import Sighting, Turn
 
@@ -61,7 +61,9 @@ def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> B
     before, row = pick(state.arms, arm), game.first_row + arm
     size = settle(jnp.where(playing, game.policy.batch_size(before.pulls), 0))
     after = game.laws.describe(row, before.pulls + size, before.counts + game.laws.draw_counts(row, size, noise), {})
-    remembered = policy.remember(after, pick(memory, arm), Sighting(times_seen=jnp.zeros_like(arm)))
+    remembered = policy.remember(
+        after, pick(memory, arm), Sighting(0 * arm, jnp.nan * size, state.rounds + size, noise)
+    )
 
     pulled = _every_arm(game) == arm
     arms, memory = jax.tree.map(
@@ -71,8 +73,8 @@ def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> B
     return jax.tree.map(lambda new, old: jnp.where(playing, new, old), played, state)
 
 
-def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[BatchState, Array]:
-    """Play until every run has reached round `stop`, and give the pulls at that round, [arms, runs]."""
+def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[BatchState, Standing]:
+    """Play until every run has reached round `stop`, and give the standing in that round."""
     game = _runs_last(game)
     state = lax.while_loop(
         lambda state: anywhere(stop - state.rounds),
@@ -81,4 +83,4 @@ def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: 
     )
     # A batch is never cut short, so a checkpoint changes no decision. Its pulls past the stop are left out.
     overshoot = jnp.where(_every_arm(game) == state.last_arm, state.rounds - stop, 0)
-    return state, (state.arms.pulls - overshoot).astype(jnp.int64)
+    return state, Standing((state.arms.pulls - overshoot).astype(jnp.int64), None)

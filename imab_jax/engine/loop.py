@@ -12,7 +12,7 @@ from imab_jax.arrays.fusion import as_one_kernel, fits_one_kernel
 from imab_jax.arrays.noise import Noise
 from imab_jax.arrays.tables import grid_axis
 from imab_jax.engine import batches
-from imab_jax.engine.round import Game, State
+from imab_jax.engine.round import Game, Standing, State
 from imab_jax.engine.single import play, start
 from imab_jax.instances.base import Laws
 from imab_jax.policies.base import Policy
@@ -45,7 +45,7 @@ class _RoundByRound:
         return jax.vmap(start, (_GAME_AXES,), _state_axes(game.laws))(game)
 
     @staticmethod
-    def play_until(state: State, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[State, Array]:
+    def play_until(state: State, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[State, Standing]:
         axes = _state_axes(game.laws)
 
         @functools.partial(jax.vmap, in_axes=(_GAME_AXES, axes, 0), out_axes=axes)
@@ -53,7 +53,7 @@ class _RoundByRound:
             return play(game, state, stream.at(run, state.rounds))[0]
 
         state = lax.while_loop(lambda state: state.rounds < stop, lambda state: one_round(game, state, runs), state)
-        return state, state.pulls
+        return state, Standing(state.pulls, state.sums["mean"] if game.laws.replayed else None)
 
 
 class Loop(NamedTuple):
@@ -61,8 +61,8 @@ class Loop(NamedTuple):
 
     start: Callable[[Game], Any]
     """The state before round 1. The game has a first row and settings for each run."""
-    advance: Callable[[Any, Game, Noise, Any, Any], tuple[Any, Array]]
-    """From the state, game, stream, run numbers and `stops` rounds: the new state and pulls [stops, arms, runs]."""
+    advance: Callable[[Any, Game, Noise, Any, Any], tuple[Any, Standing]]
+    """From the state, game, stream, run numbers and `stops` rounds: the new state, and the standing at each stop."""
     stops: int
 
 
@@ -87,7 +87,7 @@ def _compile_loop(structure: Any, leaves: tuple[Any, ...], device: Any) -> Loop:
     stops = int(np.clip(2**20 // (game.laws.arms * width), 1, 64))
     engine: Any = batches if isinstance(game.policy, Batched) else _RoundByRound
 
-    def advance_tile(state: Any, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[Any, Array]:
+    def advance_tile(state: Any, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[Any, Standing]:
         return lax.scan(lambda state, stop: engine.play_until(state, stop, game, stream, runs), state, stops)
 
     starter = jax.jit(engine.start, keep_unused=True).lower(game)

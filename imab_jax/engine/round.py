@@ -39,6 +39,14 @@ class State(NamedTuple):
     memory: Any
 
 
+class Standing(NamedTuple):
+    """What regret is worked out from, [arms, runs]."""
+
+    pulls: Array
+    earned: Tally | None
+    """The sum of the rewards in fixed point, for a replayed table."""
+
+
 class Game(NamedTuple):
     """All that is fixed during a run: the policy, and the instance that starts at `first_row` of `laws`."""
 
@@ -60,12 +68,13 @@ class Game(NamedTuple):
 def start(game: Game) -> State:
     """The state before round 1."""
     laws, runs = game.laws, len(game.first_row)
+    kept = (laws.statistics[0], *game.policy.statistics())
     state = State(
         counts=jnp.zeros((runs, laws.arms, laws.symbols), jnp.int32),
         pulls=jnp.zeros((laws.arms, runs), jnp.int32),
         rounds=jnp.zeros((), jnp.int32),
         failed=jnp.zeros(runs, jnp.uint32),
-        sums={name: Tally.zeros((laws.arms, runs)) for name in laws.statistics + game.policy.statistics()},
+        sums={name: Tally.zeros((laws.arms, runs)) for name in laws.statistics if name in kept},
         memory=(),
     )
     return state._replace(memory=game.policy.blank_memory(game.describe_all(state)))
@@ -83,12 +92,12 @@ def play(game: Game, state: State, noise: Noise) -> tuple[State, Observation, Ar
     scores, memory = game.policy.scores(turn, state.memory)
     tie_word, draw_word = noise.round_words()
     arm, failed = best_arm(scores, state.pulls, tie_word)
-    observation = Observation(arm, *game.laws.draw(game.first_row + arm, draw_word))
+    observation = Observation(arm, *game.laws.draw(game.first_row + arm, t, draw_word, noise))
     state = state._replace(rounds=t, failed=state.failed | failed.astype(jnp.uint32), memory=memory)
-    return _record(game, state, observation), observation, scores
+    return _record(game, state, observation, noise), observation, scores
 
 
-def _record(game: Game, state: State, observation: Observation) -> State:
+def _record(game: Game, state: State, observation: Observation, noise: Noise) -> State:
     """Add an observation. Only its arm changes, so only that arm's statistics and memory are computed."""
     arm = observation.arm
     columns = (state.pulls, state.sums, state.memory)
@@ -97,7 +106,8 @@ def _record(game: Game, state: State, observation: Observation) -> State:
 
     terms = game.laws.terms(pulls, count, observation)
     pulls, sums = pulls + 1, settle({name: tally.plus(terms[name]) for name, tally in sums.items()})
-    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, Sighting(count))
+    sighting = Sighting(count, observation.reward, state.rounds.astype(jnp.float32), noise)
+    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, sighting)
 
     # What the policy handed back untouched need not be written, and so is not even read.
     changed = jax.tree.map(lambda old, new: None if new is old else new, before, (pulls, sums, memory))

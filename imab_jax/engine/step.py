@@ -22,10 +22,9 @@ def _game(instance: Instance, policy: Policy) -> Game:
     return Game(instance.laws, np.int32(0), policy.with_array_settings())  # type: ignore[arg-type]
 
 
-@jax.jit
 def init(instance: Instance, policy: Policy) -> State:
     """The state before round 1."""
-    return start(_game(instance, policy))
+    return jax.jit(start)(_game(instance, policy))
 
 
 @jax.jit
@@ -48,6 +47,9 @@ def step(instance: Instance, policy: Policy, state: State, key: Array) -> tuple[
     if state.counts.shape != (instance.arms, instance.laws.symbols):
         raise ValueError(f"The state has counts of shape {state.counts.shape}, so it is not one run of {instance!r}.")
     state, observation, _ = play(_game(instance, policy), state, Noise.from_key(key))
+    if instance.laws.replayed:
+        message = f"The table has rewards for {instance.max_horizon:,} rounds, and they have all been played."
+        state, observation = eqx.error_if((state, observation), state.rounds > instance.max_horizon, message)
     if policy.may_give_nan:
         message = f"The index of {type(policy).__name__} turned NaN."
         state, observation = eqx.error_if((state, observation), state.failed > 0, message)

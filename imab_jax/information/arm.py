@@ -39,6 +39,11 @@ class Arm(NamedTuple):
         impurity = total(shares * (pulls - counts)) / divisor
         return cls(pulls, counts, total(shares * surprise), alphabet_size, impurity)
 
+    @property
+    def mean(self) -> Array:
+        """The plug-in entropy, which is the estimate of the mean reward. An index that reads it fits `Rewards` too."""
+        return self.entropy
+
     def in_alphabet(self) -> Array:
         """[symbols] whether each entry of `counts` is one of the arm's own symbols."""
         return lax.broadcasted_iota(self.counts.dtype, self.counts.shape, 0) < self.alphabet_size

@@ -8,12 +8,25 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from imab_jax.arrays.noise import Noise
+
 MAX_ARMS = 10_000
 MAX_CELLS = 2**24
 """The most arms × symbols in one instance."""
+MAX_LAW_VALUES = 2**28
+"""The most numbers that describe the instances of one call."""
 
 TIE_TOLERANCE = 1e-12
 """True values this close are equal. Otherwise rounding would make a permuted copy of the best arm suboptimal."""
+
+
+Variables = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
+
+
+def gaps_of(means: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far each mean is below the largest, or 0 where rounding could account for it."""
+    gaps = means.max() - means
+    return np.where(gaps > TIE_TOLERANCE, gaps, 0.0)
 
 
 class Observation(NamedTuple):
@@ -32,14 +45,16 @@ class Laws(eqx.Module):
     """
 
     statistics: ClassVar[tuple[str, ...]]
-    """The running sums that every policy gets."""
+    """The running sums on offer. The first is always kept, and the others if the policy asks."""
+    replayed: ClassVar[bool] = False
+    """Whether rewards are fixed in advance, so that regret comes from what was earned and not from the pulls."""
 
     arms: int = eqx.field(static=True)
     symbols: int = eqx.field(static=True)
 
     @abstractmethod
-    def draw(self, row: Array, word: Array) -> tuple[Array, Array]:
-        """A symbol and its reward from the arm at `row`, decided by a uniform uint32."""
+    def draw(self, row: Array, t: Array, word: Array, noise: Noise) -> tuple[Array, Array]:
+        """A symbol and its reward from the arm at `row`, in round `t`. `word` is a uniform uint32."""
 
     @abstractmethod
     def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
@@ -70,12 +85,19 @@ class Instance(eqx.Module):
     @property
     def gaps(self) -> NDArray[np.float64]:
         """How far each arm's expected reward is below the best."""
-        means = self.means
-        gaps = means.max() - means
-        return np.where(gaps > TIE_TOLERANCE, gaps, 0.0)
+        return gaps_of(self.means)
+
+    def gaps_until(self, horizon: int) -> NDArray[np.float64]:
+        """The gaps over the first `horizon` rounds."""
+        return self.gaps
+
+    @property
+    def max_horizon(self) -> float:
+        """The last round that can be played."""
+        return np.inf
 
     @abstractmethod
-    def to_arrays(self) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+    def to_arrays(self) -> Variables:
         """The variables, with their dimensions, that stand for this instance in a result."""
 
     @classmethod

@@ -10,18 +10,24 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
-from imab_jax.arrays.noise import BATCH_SLOT, Noise
+from imab_jax.arrays.noise import LAW_SLOT, Noise
 from imab_jax.arrays.sampling import multinomial
 from imab_jax.arrays.tables import lookup
 from imab_jax.information import running
 from imab_jax.information.arm import Arm
 from imab_jax.instances.alias import alias_table, draw_symbol
-from imab_jax.instances.base import Instance, Laws, Observation
+from imab_jax.instances.base import Instance, Laws, Observation, Variables
 from imab_jax.instances.pmfs import as_pmf_table
+from imab_jax.instances.rewards import SeenSources
+
+
+def _self_information(pmfs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """−log p, or 0 for a symbol that is never drawn."""
+    return np.abs(np.log(np.where(pmfs > 0, pmfs, 1)))
 
 
 class SourceLaws(Laws):
-    statistics: ClassVar[tuple[str, ...]] = ("entropy",)
+    statistics: ClassVar[tuple[str, ...]] = ("entropy", "impurity")
 
     pmfs: Any  # [rows, symbols]
     alias: Any  # [rows, cells]
@@ -29,14 +35,14 @@ class SourceLaws(Laws):
     alphabet_sizes: Any  # [rows]
     ragged: bool = eqx.field(static=True)
 
-    def draw(self, row: Array, word: Array) -> tuple[Array, Array]:
+    def draw(self, row: Array, t: Array, word: Array, noise: Noise) -> tuple[Array, Array]:
         symbol = draw_symbol(self.alias, row, word)
         return symbol, lookup(self.self_information, row * self.symbols + symbol)
 
     def draw_counts(self, row: Array, pulls: Array, noise: Noise) -> Array:
         """[symbols, runs] float64 counts from many pulls."""
         cells = row * self.symbols + jnp.arange(self.symbols, dtype=row.dtype)[:, None]
-        return multinomial(pulls, lookup(self.pmfs, cells), noise, BATCH_SLOT)
+        return multinomial(pulls, lookup(self.pmfs, cells), noise, LAW_SLOT)
 
     def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
         return {"entropy": running.entropy_term(pulls, count), "impurity": running.impurity_term(pulls, count)}
@@ -70,14 +76,12 @@ class Sources(Instance):
 
     def __init__(self, pmfs: Iterable[ArrayLike]) -> None:
         table, self.alphabet_sizes = as_pmf_table(pmfs)
-        with np.errstate(divide="ignore"):
-            self_information = np.abs(np.log(table)).astype(np.float32)
         self.laws = SourceLaws(
             arms=len(table),
             symbols=max(self.alphabet_sizes),
             pmfs=table,
             alias=alias_table(table),
-            self_information=self_information,
+            self_information=_self_information(table).astype(np.float32),
             alphabet_sizes=np.array(self.alphabet_sizes, np.int32),
             ragged=len(set(self.alphabet_sizes)) > 1,
         )
@@ -96,7 +100,11 @@ class Sources(Instance):
     def means(self) -> NDArray[np.float64]:
         return self.entropies
 
-    def to_arrays(self) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+    def with_seen_rewards(self) -> SeenSources:
+        """These sources as a classical bandit, whose player sees each reward −log p(x). The gaps are the same."""
+        return SeenSources(_self_information(self.pmfs), self.pmfs)
+
+    def to_arrays(self) -> Variables:
         return {"pmf": (("arm", "symbol"), self.pmfs), "alphabet_size": (("arm",), np.array(self.alphabet_sizes))}
 
     @classmethod

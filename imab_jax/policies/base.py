@@ -16,6 +16,8 @@ from jax import Array
 from imab_jax.arrays.noise import Noise
 from imab_jax.instances.base import Instance
 
+_REAL_TYPES = (float, float | None, "float", "float | None")
+
 
 class Turn(NamedTuple):
     """What a policy has when it must choose."""
@@ -33,6 +35,15 @@ class Sighting(NamedTuple):
 
     times_seen: Array
     """How often the arm had shown this symbol before. It is 0 after a batch, which may have shown anything."""
+    reward: Array
+    """Only a policy for `Rewards` may read it."""
+    t: Array
+    noise: Noise
+
+
+def unpulled_first(turn: Turn, scores: Array) -> Array:
+    """The scores, but infinite for arms that have not been pulled."""
+    return jnp.where(turn.arms.pulls > 0, scores, jnp.inf)
 
 
 class Policy(eqx.Module):
@@ -64,7 +75,7 @@ class Policy(eqx.Module):
         # c=1 and c=1.0 are one setting: they must give the same results and share one compilation.
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if field.type in (float, "float") and isinstance(value, Real) and not isinstance(value, bool):
+            if field.type in _REAL_TYPES and isinstance(value, Real) and not isinstance(value, bool):
                 object.__setattr__(self, field.name, float(value))
 
     def with_array_settings(self, real: Any = np.float32) -> Self:
@@ -84,10 +95,10 @@ class Policy(eqx.Module):
     def check(self, instance: Instance) -> None:
         """Raise an error if this policy cannot play `instance`."""
         if not isinstance(instance, self.plays):
-            raise TypeError(f"{self} plays {self.plays.__name__}, but got {type(instance).__name__}.")
+            raise TypeError(f"{self} plays {self.plays.__name__}, but got {instance!r}.")
 
     def statistics(self) -> tuple[str, ...]:
-        """The running sums that this policy wants beyond those that the instance always keeps."""
+        """The running sums that this policy wants, if the instance offers them."""
         return ()
 
     def blank_memory(self, arm: Any) -> Any:
@@ -135,9 +146,12 @@ class IndexPolicy(Policy):
 
     may_give_nan: ClassVar[bool] = True
 
+    def statistics(self) -> tuple[str, ...]:
+        return ("variance",)
+
     @abstractmethod
     def index(self, arm: Any, t: Array) -> Array:
-        """One number for one `Arm`, pulled at least once, in round `t`. Write it with `jax.numpy`."""
+        """One number for one `Arm` or `RewardArm`, pulled at least once, in round `t`. Write it with `jax.numpy`."""
 
     def scores(self, turn: Turn, memory: Any) -> tuple[Array, Any]:
         def one_index(policy: IndexPolicy, arm: Any, t: Array) -> Array:
@@ -148,4 +162,4 @@ class IndexPolicy(Policy):
 
         over_runs = jax.vmap(one_index, in_axes=(-1, -1, -1 if turn.t.ndim else None))
         indexes = jax.vmap(over_runs, in_axes=(None, -2, None))(self, turn.arms, turn.t)
-        return jnp.where(turn.arms.pulls > 0, indexes, jnp.inf), memory
+        return unpulled_first(turn, indexes), memory

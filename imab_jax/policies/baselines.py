@@ -1,11 +1,11 @@
 """Policies that show what it costs never to exploit, or never to explore."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from imab_jax.policies.base import IndexPolicy, Policy, Turn
+from imab_jax.policies.base import Policy, Turn, unpulled_first
 
 
 class Uniform(Policy):
@@ -15,10 +15,8 @@ class Uniform(Policy):
         return jnp.zeros_like(turn.arms.pulls), memory
 
 
-class Greedy(IndexPolicy):
-    """Pull each arm once, then play the largest plug-in entropy."""
+class Greedy(Policy):
+    """Pull each arm once, then play the largest plug-in entropy, or for `Rewards` the largest mean."""
 
-    may_give_nan: ClassVar[bool] = False
-
-    def index(self, arm: Any, t: Array) -> Array:
-        return arm.entropy
+    def scores(self, turn: Turn, memory: Any) -> tuple[Array, Any]:
+        return unpulled_first(turn, turn.arms.mean), memory

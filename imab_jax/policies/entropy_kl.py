@@ -14,7 +14,7 @@ from imab_jax.arrays.fusion import anywhere, largest, settle
 from imab_jax.information.arm import Arm
 from imab_jax.information.frontier import Tangent, headroom, height_of
 from imab_jax.instances.sources import Sources
-from imab_jax.policies.base import Policy, Sighting, Turn
+from imab_jax.policies.base import Policy, Sighting, Turn, unpulled_first
 
 
 class _Memory(NamedTuple):
@@ -52,7 +52,7 @@ class _ProjectionPolicy(Policy):
     def scores(self, turn: Turn, memory: _Memory) -> tuple[Array, _Memory]:
         query = settle(self._query(turn.arms, memory, turn.t))
         memory = memory._replace(tangent=self._valid_tangents(turn, memory.tangent, query))
-        return jnp.where(turn.arms.pulls > 0, self._score(turn.arms, memory, query), jnp.inf), memory
+        return unpulled_first(turn, self._score(turn.arms, memory, query)), memory
 
     def _valid_tangents(self, turn: Turn, tangents: Tangent, query: Array) -> Tangent:
         """Renew the tangents that miss their query, one arm of each run at a time. Most rounds have none."""

@@ -11,13 +11,14 @@ from imab_jax.arrays.elementary import log_positive
 from imab_jax.arrays.fusion import settle
 from imab_jax.arrays.noise import POLICY_SLOT
 from imab_jax.instances.sources import Sources
-from imab_jax.policies.base import Policy, Turn
+from imab_jax.policies.base import Policy, Turn, unpulled_first
 
 
 class EntropyThompson(Policy):
     """Draw q from Dirichlet(counts + prior) for each arm, and play the largest H(q) + bias·B(n).
 
-    A round costs a gamma draw for every arm and symbol, so for long horizons wrap it in `Batched`.
+    A round costs a gamma draw for every arm and symbol. `Batched` saves that cost, but then explores less, because
+    each decision is one chance to explore.
 
     Args:
         prior: the count that each symbol starts with.
@@ -48,4 +49,4 @@ class EntropyThompson(Policy):
         zero = jnp.zeros_like(arms.pulls)
         (mass, surprise), _ = lax.scan(add_symbol, (zero, zero), (arms.counts, jnp.arange(symbols, dtype=jnp.uint32)))
         entropy = surprise / mass + log_positive(mass)
-        return jnp.where(arms.pulls > 0, entropy + self.bias * arms.bias(), jnp.inf), memory
+        return unpulled_first(turn, entropy + self.bias * arms.bias()), memory

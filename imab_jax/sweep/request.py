@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from imab_jax import checks
-from imab_jax.instances.base import Instance
+from imab_jax.instances.base import MAX_LAW_VALUES, Instance
 from imab_jax.policies.base import Policy
 
 MAX_RESULT_VALUES = 2**30
 """The most numbers in a result's `regret` and `pulls` together, which is 8 GiB."""
-MAX_LAW_VALUES = 2**28
-"""The most instances × arms × symbols, counted at the largest instance's size."""
 
 
 class Request(NamedTuple):
@@ -51,6 +50,8 @@ class Request(NamedTuple):
         )
         request._check_size()
         for label, instance in request.instances.items():
+            if horizon > instance.max_horizon:
+                raise ValueError(f"{label!r} has rewards for {instance.max_horizon:,} rounds, not {horizon:,}.")
             for policy in request.policies.values():
                 try:
                     policy.check(instance)
@@ -65,11 +66,11 @@ class Request(NamedTuple):
                 f"The result would hold {values:,} numbers, policies × instances × runs × (checkpoints + arms), and "
                 f"the limit is {MAX_RESULT_VALUES:,}. Ask for fewer runs or checkpoints, or split the call."
             )
-        cells = len(self.instances) * self.most_arms * max(i.laws.symbols for i in self.instances.values())
-        if cells > MAX_LAW_VALUES:
+        widest = max(leaf[0].size for instance in self.instances.values() for leaf in jax.tree.leaves(instance.laws))
+        if (cells := len(self.instances) * self.most_arms * widest) > MAX_LAW_VALUES:
             raise ValueError(
-                f"Instances × arms × symbols is {cells:,}, and the limit is {MAX_LAW_VALUES:,}. "
-                "Split the instances over several calls."
+                f"Instances × arms × symbols (or rounds of a table) comes to {cells:,} at the largest sizes, and the "
+                f"limit is {MAX_LAW_VALUES:,}. Split the instances over several calls."
             )
 
 

@@ -1,7 +1,6 @@
 """The result: a plain `xarray.Dataset`, built from tiles and read back."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,7 +9,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from imab_jax import checks
-from imab_jax.instances.base import Instance
+from imab_jax.instances.base import Instance, Variables
+from imab_jax.instances.reward_laws import UNIT
+from imab_jax.instances.rewards import BetaRewards, FiniteRewards, RewardTable, SeenSources
 from imab_jax.instances.sources import Sources
 from imab_jax.policies.base import Policy
 from imab_jax.sweep.request import Request
@@ -19,17 +20,9 @@ from imab_jax.version import ENGINE_VERSION, __version__
 
 FORMAT_VERSION = 1
 _DIMENSIONS = {"regret": ("policy", "instance", "run", "t"), "pulls": ("policy", "instance", "run", "arm")}
-_KINDS: dict[str, type[Instance]] = {kind.__name__: kind for kind in [Sources]}
-
-
-def _stacked(arrays: Sequence[NDArray[Any] | None], fill: float = 0) -> NDArray[Any]:
-    """Arrays of different shapes, padded to the largest. None stands for one that is all padding."""
-    present = [array for array in arrays if array is not None]
-    stack = np.full((len(arrays), *np.max([array.shape for array in present], axis=0)), fill, present[0].dtype)
-    for padded, array in zip(stack, arrays, strict=True):
-        if array is not None:
-            padded[tuple(map(slice, array.shape))] = array
-    return stack
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind for kind in [Sources, FiniteRewards, SeenSources, BetaRewards, RewardTable]
+}
 
 
 def _settings_of(value: Any) -> Any:
@@ -47,17 +40,29 @@ class Recorder:
         shape = (len(request.policies), len(request.instances), request.runs)
         self.regret = np.empty((*shape, len(request.checkpoints)))
         self.pulls = np.zeros((*shape, request.most_arms), np.int64)
-        self.gaps = _stacked([instance.gaps for instance in request.instances.values()], np.nan)
+        self.gaps = np.full((len(request.instances), request.most_arms), np.nan)
+        for row, instance in zip(self.gaps, request.instances.values(), strict=True):
+            row[: instance.arms] = instance.gaps_until(request.horizon)
+        self.best_in_hindsight = {
+            position: instance.totals(request.checkpoints).max(axis=0)
+            for position, instance in enumerate(request.instances.values())
+            if isinstance(instance, RewardTable)
+        }
 
     def add(self, tile: Tile, reading: Reading) -> None:
-        arms = reading.pulls.shape[1]
+        self.regret[*tile, reading.checkpoints] = self._regret(tile, reading).T
+        if reading.checkpoints.stop == len(self.request.checkpoints):
+            self.pulls[*tile, : reading.pulls.shape[1]] = reading.pulls[-1].T
+
+    def _regret(self, tile: Tile, reading: Reading) -> NDArray[np.float64]:
+        if reading.earned is not None:
+            best = np.column_stack([self.best_in_hindsight[i][reading.checkpoints] for i in tile.instance])
+            return (best - reading.earned) / UNIT
         # One arm at a time, because the order of NumPy's own sum depends on the shape, and with it the last bit.
         regret = np.zeros(reading.pulls[:, 0].shape)
-        for arm, gaps in enumerate(self.gaps[tile.instance, :arms].T):
+        for arm, gaps in enumerate(self.gaps[tile.instance, : reading.pulls.shape[1]].T):
             regret += reading.pulls[:, arm] * gaps
-        self.regret[*tile, reading.checkpoints] = regret.T
-        if reading.checkpoints.stop == len(self.request.checkpoints):
-            self.pulls[*tile, :arms] = reading.pulls[-1].T
+        return regret
 
     def dataset(self, device: Any) -> xr.Dataset:
         request = self.request
@@ -67,9 +72,8 @@ class Recorder:
             "regret": (_DIMENSIONS["regret"], self.regret, {"units": units}),
             "pulls": (_DIMENSIONS["pulls"], self.pulls),
             "gap": (("instance", "arm"), self.gaps, {"units": units}),
+            **_instance_variables(instances),
         }
-        for name, (dimensions, stack) in _instance_variables(instances).items():
-            variables[name] = (("instance", *dimensions), stack)
         coordinates = {
             "policy": list(request.policies),
             "instance": list(request.instances),
@@ -92,13 +96,22 @@ class Recorder:
         return xr.Dataset(variables, coordinates, attributes)
 
 
-def _instance_variables(instances: list[Instance]) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+def _instance_variables(instances: list[Instance]) -> Variables:
+    """Each instance's variables along a new first axis, with zeros where an instance is smaller or of another kind."""
     described = [instance.to_arrays() for instance in instances]
-    dimensions = {name: value[0] for arrays in described for name, value in arrays.items()}
-    return {
-        name: (dims, _stacked([arrays[name][1] if name in arrays else None for arrays in described]))
-        for name, dims in dimensions.items()
-    }
+    sizes: dict[str, int] = {}
+    for dimensions, array in (variable for variables in described for variable in variables.values()):
+        sizes |= {name: max(size, sizes.get(name, 0)) for name, size in zip(dimensions, array.shape, strict=True)}
+    sizes["arm"] = max(instance.arms for instance in instances)
+
+    stacked: Variables = {}
+    for position, variables in enumerate(described):
+        for name, (dimensions, array) in variables.items():
+            if name not in stacked:
+                shape = (len(instances), *(sizes[dimension] for dimension in dimensions))
+                stacked[name] = ("instance", *dimensions), np.zeros(shape, array.dtype)
+            stacked[name][1][position, ...][tuple(map(slice, array.shape))] = array
+    return stacked
 
 
 def with_all_dimensions(result: xr.Dataset) -> xr.Dataset:

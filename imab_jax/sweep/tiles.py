@@ -32,6 +32,8 @@ class Reading(NamedTuple):
 
     checkpoints: slice
     pulls: NDArray[Any]
+    earned: NDArray[np.int64] | None
+    """[checkpoints, runs] rewards in fixed point, for a replayed table."""
 
 
 def _alike(trees: Sequence[Any]) -> list[list[int]]:
@@ -104,7 +106,7 @@ class Group:
             stops[: len(ahead)] = np.minimum(ahead, stop)
 
             began = time.perf_counter()
-            state, pulls = self.loop.advance(state, game, self.stream, runs, stops)
+            state, standing = self.loop.advance(state, game, self.stream, runs, stops)
             self._check(tile, np.asarray(state.failed), stop)
             if stop == played + stride:
                 stride = int(stride * min(16, _CALL_SECONDS / (time.perf_counter() - began))) + 1
@@ -114,7 +116,10 @@ class Group:
 
             reached = int(np.searchsorted(ahead, stop, side="right"))
             if reached:
-                yield Reading(slice(passed, passed + reached), np.asarray(pulls)[:reached, :, :count])
+                pulls, earned = jax.tree.map(lambda x, n=reached: np.asarray(x)[:n, :, :count], standing)
+                yield Reading(
+                    slice(passed, passed + reached), pulls, None if earned is None else earned.exact().sum(axis=1)
+                )
             report((stop - played) * count)
             played, passed = stop, passed + reached
 
