@@ -28,8 +28,12 @@ def figure(quick):
 
     drawn, axes = new_figure(1, 2)
     for ax, name in zip(axes, ["binary_a", "binary_b"], strict=True):
-        imab.plot.regret(result.sel(instance=name), ax, band=(0.25, 0.75))
-        ax.set(yscale="linear", ylim=(0, 1.25 * imab.lower_bound(instances[name]) * np.log(1e12)))
+        imab.plot.regret(result.sel(instance=name, policy=["EntropyKLUCB", "EntropyIMED"]), ax, band=(0.25, 0.75))
+        ax.set(
+            title=f"{name}, batched with growth 0.02",
+            yscale="linear",
+            ylim=(0, 1.25 * imab.lower_bound(instances[name]) * np.log(1e12)),
+        )
     return drawn
 
 

@@ -1,4 +1,5 @@
 from . import demo as demo
+from . import families as families
 from . import plot as plot
 from .bounds.lower import k_inf as k_inf
 from .bounds.lower import largest_entropy as largest_entropy
@@ -8,6 +9,8 @@ from .bounds.upper import upper_bound as upper_bound
 from .engine.round import State as State
 from .engine.step import init as init
 from .engine.step import step as step
+from .folder import plot_sweep as plot_sweep
+from .folder import run_sweep as run_sweep
 from .information.arm import Arm as Arm
 from .information.rewards import RewardArm as RewardArm
 from .information.samples import confidence_radius as confidence_radius
@@ -34,7 +37,10 @@ from .policies.entropy_ucb import NearHalfUCB as NearHalfUCB
 from .policies.entropy_ucb import TotalVariationUCB as TotalVariationUCB
 from .policies.exp3 import Exp3 as Exp3
 from .policies.robust import RobustUCB as RobustUCB
+from .sweep.replay import replay as replay
 from .sweep.result import instance_of as instance_of
+from .sweep.result import open_result as open_result
 from .sweep.simulate import simulate as simulate
+from .sweep.summary import compare as compare
 from .sweep.summary import summary as summary
 from .version import __version__ as __version__

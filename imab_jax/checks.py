@@ -1,6 +1,7 @@
-"""Checks on single values that users type."""
+"""Checks on values that users type."""
 
 import difflib
+import itertools
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -44,8 +45,25 @@ def rounds(t: Any) -> NDArray[np.float64]:
     return array
 
 
+def nearest(word: Any, options: Collection[str], template: str = "Did you mean {!r}?") -> str:
+    """A sentence that names the option most like `word`, or nothing."""
+    lowered = {option.lower(): option for option in options}
+    return "".join(" " + template.format(lowered[m]) for m in difflib.get_close_matches(str(word).lower(), lowered, 1))
+
+
 def one_of(name: str, value: Any, options: Collection[str]) -> None:
     """Refuse a value that is not among `options`, and suggest the nearest."""
     if not isinstance(value, str) or value not in options:
-        nearest = "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(str(value), options, 1))
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, but got {value!r}.{nearest}")
+        listed = ", ".join(map(repr, itertools.islice(options, 30))) + ", …" * (len(options) > 30)
+        raise ValueError(f"{name} must be one of {listed}, but got {value!r}.{nearest(value, options)}")
+
+
+def keys(owner: str, given: Collection[str], allowed: Collection[str], needed: Collection[str]) -> None:
+    """Refuse an unknown key, naming the nearest, and a missing one."""
+    for key in given:
+        if key not in allowed:
+            known = f"Its keys are {', '.join(dict.fromkeys(allowed))}." if allowed else "It has none."
+            raise ValueError(f"{owner} has no key {key!r}.{nearest(key, allowed)} {known}")
+    for key in needed:
+        if key not in given:
+            raise ValueError(f"{owner} needs the key {key!r}.")

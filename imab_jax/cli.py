@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -36,8 +36,32 @@ def demo(
     """Run the four experiments of Weinberger and Yemini's slides."""
     table = imab.demo.run(out, horizon=horizon, runs=runs, seed=seed)
     print(f"Regret in nats after {horizon:,.0f} rounds, over {runs:,.0f} runs\n")
-    print(table.to_string(float_format="{:,.1f}".format, formatters={"best_arm_share": "{:.2%}".format}))
+    _show(table)
     print(f"\nWrote regret.png, binary.nc and ternary.nc in {out}")
+
+
+@app.command()
+def run(
+    sweep: Annotated[Path, typer.Argument(metavar="SWEEP.toml", help="The sweep file.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for result.nc, summary.csv and regret.png.")],
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")] = None,
+) -> None:
+    """Run a sweep. Run again, it resumes and computes only what is new."""
+    _show(imab.summary(imab.run_sweep(sweep, out, scheduler=scheduler)))
+    print(f"\nWrote result.nc, summary.csv and regret.png in {out}")
+
+
+@app.command()
+def plot(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a sweep.")]) -> None:
+    """Draw a stored result again, without simulating."""
+    print(f"Wrote {imab.plot_sweep(folder)}")
+
+
+def _show(table: Any) -> None:
+    def figure(x: float) -> str:
+        return f"{x:,.1f}" if abs(x) >= 1 else f"{x:.2g}"
+
+    print(table.to_string(max_rows=60, float_format=figure, formatters={"best_arm_share": "{:.2%}".format}))
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from imab_jax.instances.sources import Sources
 from imab_jax.policies.base import Policy
 from imab_jax.policies.entropy_kl import EntropyKLUCB
 from imab_jax.policies.entropy_ucb import BernoulliUCB, BiasUCB, NearHalfUCB, TotalVariationUCB
+from imab_jax.sweep.result import write_result
 from imab_jax.sweep.simulate import simulate
 from imab_jax.sweep.summary import summary
 
@@ -40,6 +41,6 @@ def run(out: str | Path, *, horizon: float = 1_500_000, runs: float = 100, seed:
     for alphabet, fitting in policies.items():
         chosen = {name: sources for name, sources in instances().items() if name.startswith(alphabet)}
         results.append(simulate(chosen, fitting, horizon=horizon, runs=runs, seed=seed))
-        results[-1].to_netcdf(out / f"{alphabet}.nc", engine="h5netcdf")
+        write_result(results[-1], out / f"{alphabet}.nc")
     plot.panels(*results).savefig(out / "regret.png", dpi=110)
     return pd.concat(map(summary, results)).swaplevel().sort_values(["instance", "mean"])

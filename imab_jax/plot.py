@@ -1,6 +1,8 @@
 """Figures of a result. Select part of one with `result.sel(...)` to draw less."""
 
+import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,10 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from imab_jax import checks
 from imab_jax.bounds.lower import has_lower_bound, lower_bound, minimax_rate
 from imab_jax.sweep.result import instance_of, with_all_dimensions
+from imab_jax.sweep.summary import summary
 
-__all__ = ["distribution", "panels", "pulls", "regret"]
+__all__ = ["distribution", "panels", "pulls", "regret", "replay", "setting"]
 
 _LONGEST_LEGEND = 20
 
@@ -73,9 +77,7 @@ def distribution(result: xr.Dataset, ax: Axes | None = None) -> Axes:
     final = result["regret"].values[..., -1]
     if final.max() > 100 * final.min() > 0:
         ax.set_xscale("log")
-    ax.set(
-        xlabel=f"regret at t = {result['t'].values[-1]:,} ({result.attrs['units']})", ylabel="share of runs at or below"
-    )
+    ax.set(xlabel=_final_regret(result), ylabel="share of runs at or below")
     return _finish(ax, result, entries)
 
 
@@ -92,6 +94,75 @@ def pulls(result: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.set_yscale("symlog", linthresh=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return _finish(ax, result, entries)
+
+
+def setting(result: xr.Dataset, name: str, ax: Axes | None = None) -> Axes:
+    """Mean final regret against a numeric setting, with bars of two standard errors.
+
+    Policies that differ in that setting alone share a curve, and those without it are left out.
+    """
+    result, table = with_all_dimensions(result), summary(result)
+    curves: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    described = {
+        p: _flat_settings(json.loads(s))
+        for p, s in zip(result["policy"].values, result["policy_settings"].values, strict=True)
+    }
+    checks.one_of(
+        "The setting",
+        name,
+        {k: 0 for _, values in described.values() for k, v in values.items() if isinstance(v, int | float)},
+    )
+    for policy, (kind, values) in described.items():
+        if isinstance(values.get(name), int | float):
+            varying = {
+                k for other, more in described.values() if other == kind for k in more if more[k] != values[k]
+            } - {name}
+            curves[", ".join([kind, *(f"{k}={values[k]}" for k in sorted(varying))])].append((values[name], policy))
+
+    ax, entries = _axes(ax), []
+    for instance in result["instance"].values:
+        for curve, points in curves.items():
+            x, policies = zip(*sorted(points), strict=True)
+            rows, label = table.loc[[(p, instance) for p in policies]], _label(result, curve, instance)
+            entries.append((ax.errorbar(x, rows["mean"], 2 * rows["standard_error"], marker="o", label=label), label))
+    every = [value for points in curves.values() for value, _ in points]
+    ax.set(
+        xscale="log" if max(every) > 20 * min(every) > 0 else "linear",
+        xlabel=name,
+        ylabel=f"mean {_final_regret(result)}",
+    )
+    return _finish(ax, result, entries)
+
+
+def replay(rounds: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """Each arm's index through a run from `imab.replay`, with a strip along the bottom for the arm pulled."""
+    if not isinstance(rounds, xr.Dataset) or "pulled" not in rounds:
+        raise TypeError(f"Expected the Dataset that imab.replay returns, but got {type(rounds).__name__}.")
+    ax, t, pulled = _axes(ax), rounds["t"].values, rounds["pulled"].values
+    # Long runs are thinned to what a logarithmic axis can show, but every change of arm is marked.
+    shown = np.unique(np.searchsorted(t, np.geomspace(1, t[-1], 4000).round()))
+    switches = np.flatnonzero(np.diff(pulled, prepend=-1))
+    marked = np.union1d(shown, switches)
+    entries = []
+    for arm, indexes in enumerate(rounds["index"].values[shown].T):
+        label = f"arm {arm}"
+        (line,) = ax.plot(t[shown], np.where(np.isfinite(indexes), indexes, np.nan), linewidth=1, label=label)
+        own = t[marked[pulled[marked] == arm]]
+        height = 0.02 + 0.12 * arm / rounds.sizes["arm"]
+        ax.plot(own, np.full(len(own), height), "|", color=line.get_color(), transform=ax.get_xaxis_transform())
+        entries.append((line, label))
+    low, high = ax.get_ylim()
+    ax.set(xscale="log", xlabel="round t", ylabel="index", ylim=(low - 0.2 * (high - low), high))
+    return _annotate(ax, entries, "{policy} on {instance}, run {run}".format(**rounds.attrs))
+
+
+def _flat_settings(description: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A policy's name and settings, with those of a policy that it wraps."""
+    name, settings = description["name"].rpartition(":")[2], dict(description["settings"])
+    if name != "Batched":
+        return name, settings
+    inner, more = _flat_settings(settings.pop("policy"))
+    return f"Batched({inner})", settings | more
 
 
 def panels(*results: xr.Dataset) -> Figure:
@@ -118,10 +189,17 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _pairs(result: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
     """The runs of each policy on each instance, with a label."""
-    instances = result["instance"].values.tolist()
-    for i, instance in enumerate(instances):
+    for i, instance in enumerate(result["instance"].values.tolist()):
         for p, policy in enumerate(result["policy"].values.tolist()):
-            yield policy if len(instances) == 1 else f"{policy}, {instance}", result.isel(policy=p, instance=i)
+            yield _label(result, policy, instance), result.isel(policy=p, instance=i)
+
+
+def _label(result: xr.Dataset, curve: str, instance: str) -> str:
+    return curve if result.sizes["instance"] == 1 else f"{curve}, {instance}"
+
+
+def _final_regret(result: xr.Dataset) -> str:
+    return f"regret at t = {result['t'].values[-1]:,} ({result.attrs['units']})"
 
 
 def _smallest_decade(values: Any) -> float:
@@ -131,12 +209,16 @@ def _smallest_decade(values: Any) -> float:
 
 
 def _finish(ax: Axes, result: xr.Dataset, entries: Sequence[tuple[Any, str]]) -> Axes:
-    """Add the title and the legend. Labels are the user's text, so `$` and a leading `_` mean nothing special."""
+    return _annotate(ax, entries, result["instance"].item() if result.sizes["instance"] == 1 else "")
+
+
+def _annotate(ax: Axes, entries: Sequence[tuple[Any, str]], title: str) -> Axes:
+    """Add the legend and the title. They are the user's text, so `$` and a leading `_` mean nothing special."""
     with mpl.rc_context({"text.parse_math": False, "text.usetex": False}):
         if len(entries) <= _LONGEST_LEGEND:
             ax.legend(*zip(*entries, strict=True), frameon=False, fontsize="small")
-    if result.sizes["instance"] == 1:
-        ax.set_title(result["instance"].item(), parse_math=False, usetex=False)
+    if title:
+        ax.set_title(title, parse_math=False, usetex=False)
     ax.grid(alpha=0.25)
     ax.set_axisbelow(True)
     return ax

@@ -181,7 +181,7 @@ def test_every_policy_finds_the_best_beta_arm_under_a_users_scan(policy):
     ],
 )
 def test_a_policy_that_does_not_fit_is_refused_before_any_work(instance, policy, message, monkeypatch):
-    monkeypatch.delattr("imab_jax.sweep.tiles.group")
+    monkeypatch.delattr("imab_jax.sweep.groups.split")
     with pytest.raises((TypeError, ValueError), match=message):
         imab.simulate(instance, policy, horizon=10, runs=1)
     with pytest.raises((TypeError, ValueError), match=message):

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import xarray as xr
@@ -62,3 +63,38 @@ def test_ctrl_c_stops_hours_of_work(tmp_path):
             process.kill()
     assert process.returncode != 0
     assert b"Traceback" not in errors
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_a_sweep_extended_and_killed_twice_equals_an_uninterrupted_one(tmp_path):
+    sweep, out = tmp_path / "sweep.toml", tmp_path / "out"
+    text = 'horizon = {}\nruns = {}\npolicies = ["BiasUCB"]\n[instances]\ncoins = [[0.7, 0.3], [0.85, 0.15]]'
+    sweep.write_text(text.format(1000, 100))
+    imab.run_sweep(sweep, out)
+    sweep.write_text(text.format(2_000_000, 300))
+
+    # Short legs put the kills among many saves.
+    command = [
+        *COMMAND[:2],
+        f"import imab_jax.sweep.player as p; p.LEG_SECONDS = 0; {COMMAND[2]}",
+        "run",
+        sweep,
+        "--out",
+        out,
+    ]
+    for delay in (0.37, 0.11):
+        known = set(out.glob("store/pieces/running*"))
+        with subprocess.Popen(command) as process:
+            while not set(out.glob("store/pieces/running*")) - known:
+                assert process.poll() is None
+                time.sleep(0.01)
+            with pytest.raises(ValueError, match="Another sweep is using"):
+                imab.run_sweep(sweep, out)
+            time.sleep(delay)
+            process.kill()
+        assert imab.open_result(out).attrs["horizon"] == 1000
+
+    done = run("run", sweep, "--out", out)
+    assert done.returncode == 0, done.stderr
+    xr.testing.assert_identical(imab.open_result(out), imab.run_sweep(sweep, tmp_path / "fresh"))
+    assert run("plot", out).stdout.strip() == f"Wrote {out / 'regret.png'}"

@@ -34,7 +34,7 @@ def test_a_run_ignores_the_rest_of_the_call(policy, monkeypatch):
     alone = imab.simulate({"it": sources}, {"it": policy}, horizon=1000, runs=3, seed=7)
 
     monkeypatch.setattr("imab_jax.sweep.workers.usable_cores", lambda: 3)
-    monkeypatch.setattr("imab_jax.sweep.tiles._CALL_SECONDS", 1e-3)
+    monkeypatch.setattr("imab_jax.sweep.player._CALL_SECONDS", 1e-3)
     with jax.enable_x64(True):
         crowded = imab.simulate(
             {"a": random_sources(1), "it": sources, "b": random_sources(2, 2, 2), "c": random_sources(3)},

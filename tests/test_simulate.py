@@ -123,6 +123,6 @@ def test_2e7_pulls_of_one_arm_keep_exact_counts_and_entropy():
     ],
 )
 def test_bad_input_is_refused_before_any_work(change, message, monkeypatch):
-    monkeypatch.delattr("imab_jax.sweep.tiles.group")
+    monkeypatch.delattr("imab_jax.sweep.groups.split")
     with pytest.raises((TypeError, ValueError), match=message):
         imab.simulate(**{"instances": COINS, "policies": imab.BiasUCB(), "horizon": 100, "runs": 2, **change})

@@ -45,7 +45,7 @@ def _first_accepted(propose: Callable[[Array], tuple[Array, Array]], slot: Array
 def gamma(shape: Array, noise: Noise, slot: Array) -> Array:
     """Gamma draws for shapes of at least 1, by Marsaglia and Tsang's method (2000)."""
     d = shape - 1 / 3
-    spread = settle(1 / jnp.sqrt(9 * d))
+    spread = settle(jnp.sqrt(1 / (9 * d)))  # Not 1/√, which compiles to an estimate that differs between processors.
 
     def propose(slot: Array) -> tuple[Array, Array]:
         w = settle(spread * _normal(noise.words(slot), d.dtype))

@@ -46,8 +46,8 @@ def start(game: Game) -> BatchState:
     return BatchState(arms, game.policy.policy.blank_memory(arms), counts[0, 0], zero, zero, zero)
 
 
-def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> BatchState:
-    """One decision and its batch, in the runs that are `playing`."""
+def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> tuple[BatchState, Array]:
+    """One decision and its batch, in the runs that are `playing`. Returns the scores too."""
     policy = game.policy.policy
 
     def pick(tree: Any, arm: Array) -> Any:
@@ -70,7 +70,19 @@ def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> B
         lambda new, old: jnp.where(pulled, new[..., None, :], old), settle((after, remembered)), (state.arms, memory)
     )
     played = BatchState(arms, memory, state.rounds + size, state.decisions + 1, arm, state.failed | failed)
-    return jax.tree.map(lambda new, old: jnp.where(playing, new, old), played, state)
+    return jax.tree.map(lambda new, old: jnp.where(playing, new, old), played, state), scores
+
+
+def decide(state: BatchState, game: Game, stream: Noise, runs: Array) -> tuple[BatchState, dict[str, Array]]:
+    """Play one batch in every run, and say what happened."""
+    # Far past any horizon a run waits, so that its counts stay exact.
+    after, scores = _play_batch(_runs_last(game), state, stream.at(runs, state.decisions), state.rounds < 2.0**45)
+    return after, {"t": after.rounds, "arm": after.last_arm, "size": after.rounds - state.rounds, "index": scores}
+
+
+def run_axes(game: Game) -> int:
+    """Where each part of a tile's state keeps its runs."""
+    return -1
 
 
 def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[BatchState, Standing]:
@@ -78,7 +90,7 @@ def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: 
     game = _runs_last(game)
     state = lax.while_loop(
         lambda state: anywhere(stop - state.rounds),
-        lambda state: _play_batch(game, state, stream.at(runs, state.decisions), state.rounds < stop),
+        lambda state: _play_batch(game, state, stream.at(runs, state.decisions), state.rounds < stop)[0],
         state,
     )
     # A batch is never cut short, so a checkpoint changes no decision. Its pulls past the stop are left out.

@@ -10,50 +10,46 @@ from jax import Array, lax
 
 from imab_jax.arrays.fusion import as_one_kernel, fits_one_kernel
 from imab_jax.arrays.noise import Noise
-from imab_jax.arrays.tables import grid_axis
-from imab_jax.engine import batches
-from imab_jax.engine.round import Game, Standing, State
-from imab_jax.engine.single import play, start
+from imab_jax.engine import batches, lockstep
+from imab_jax.engine.round import Game, Standing
 from imab_jax.instances.base import Laws
 from imab_jax.policies.base import Policy
 from imab_jax.policies.batched import Batched
 
-_GAME_AXES: Any = Game(laws=None, first_row=0, policy=0)  # type: ignore[arg-type]
 
-
-def _state_axes(laws: Laws) -> Any:
-    """Where each part of a tile's state keeps its runs."""
-    axes: tuple[Any, ...] = (grid_axis((laws.arms, laws.symbols)), -1, None, -1, -1, -1)
-    return State(*axes)
-
-
-def tile_width(laws: Laws, device: Any) -> int:
+def tile_width(laws: Laws, platform: str) -> int:
     """The number of runs played side by side.
 
     It never depends on the size of the job, so a run always goes through the same machine code and rounds alike.
     On a CPU a narrow tile stays in cache.
     """
-    widest, most_cells = (64, 2**26) if device.platform == "cpu" else (2**14, 2**28)
+    widest, most_cells = (64, 2**26) if platform == "cpu" else (2**14, 2**28)
     return min(widest, most_cells >> (laws.arms * laws.symbols - 1).bit_length())
 
 
-class _RoundByRound:
-    """All runs of a tile play each round together."""
+def needs_64_bits(policy: Policy) -> bool:
+    """Whether a policy's loop must be compiled and called in JAX's 64-bit mode. The others must not be."""
+    return isinstance(policy, Batched)
 
-    @staticmethod
-    def start(game: Game) -> State:
-        return jax.vmap(start, (_GAME_AXES,), _state_axes(game.laws))(game)
 
-    @staticmethod
-    def play_until(state: State, stop: Array, game: Game, stream: Noise, runs: Array) -> tuple[State, Standing]:
-        axes = _state_axes(game.laws)
+def engine_for(policy: Policy) -> Any:
+    """The module that plays a tile of this policy. Each has `start`, `decide`, `play_until` and `run_axes`."""
+    return batches if isinstance(policy, Batched) else lockstep
 
-        @functools.partial(jax.vmap, in_axes=(_GAME_AXES, axes, 0), out_axes=axes)
-        def one_round(game: Game, state: State, run: Array) -> State:
-            return play(game, state, stream.at(run, state.rounds))[0]
 
-        state = lax.while_loop(lambda state: state.rounds < stop, lambda state: one_round(game, state, runs), state)
-        return state, Standing(state.pulls, state.sums["mean"] if game.laws.replayed else None)
+def compile_for(device: Any, loop: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """Compile `loop(carry, *fixed)` for arguments shaped like these, as one kernel where that is possible."""
+
+    def lower(function: Callable[..., Any]) -> Any:
+        return jax.jit(function, donate_argnums=0).lower(*_abstract(arguments, device))
+
+    lowered = lower(as_one_kernel(loop)) if device.platform == "cpu" else None
+    return (lowered if lowered and fits_one_kernel(lowered.as_text()) else lower(loop)).compile()
+
+
+def _abstract(tree: Any, device: Any) -> Any:
+    sharding = jax.sharding.make_single_device_sharding(device)
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
 
 
 class Loop(NamedTuple):
@@ -64,41 +60,26 @@ class Loop(NamedTuple):
     advance: Callable[[Any, Game, Noise, Any, Any], tuple[Any, Standing]]
     """From the state, game, stream, run numbers and `stops` rounds: the new state, and the standing at each stop."""
     stops: int
+    state: Any
+    """The shapes and types of the state."""
 
 
-def needs_64_bits(policy: Policy) -> bool:
-    """Whether a policy's loop must be compiled and called in JAX's 64-bit mode. The others must not be."""
-    return isinstance(policy, Batched)
-
-
-def compile_loop(game: Game, device: Any) -> Loop:
-    """The loop for games shaped like this one. Each is compiled once in a process."""
-    leaves, structure = jax.tree.flatten(game)
-    return _compile_loop(structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves), device)
+def compile_loop(game: Game, device: Any, code: str = "") -> Loop:
+    """The loop for games shaped like this one. Each is compiled once in a process, for each digest of its `code`."""
+    leaves, structure = jax.tree.flatten(_abstract(game, device))
+    return _compile_loop(structure, tuple(leaves), device, code)
 
 
 @functools.lru_cache(maxsize=256)
-def _compile_loop(structure: Any, leaves: tuple[Any, ...], device: Any) -> Loop:
-    def abstract(shape: tuple[int, ...], dtype: Any) -> Any:
-        return jax.ShapeDtypeStruct(shape, dtype, sharding=jax.sharding.make_single_device_sharding(device))
+def _compile_loop(structure: Any, leaves: tuple[Any, ...], device: Any, _code: str) -> Loop:
+    game = structure.unflatten(leaves)
+    engine, (width,) = engine_for(game.policy), game.first_row.shape
 
-    game = structure.unflatten(abstract(*leaf) for leaf in leaves)
-    (width,) = game.first_row.shape
-    stops = int(np.clip(2**20 // (game.laws.arms * width), 1, 64))
-    engine: Any = batches if isinstance(game.policy, Batched) else _RoundByRound
-
-    def advance_tile(state: Any, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[Any, Standing]:
+    def advance(state: Any, game: Game, stream: Noise, runs: Array, stops: Array) -> tuple[Any, Standing]:
         return lax.scan(lambda state, stop: engine.play_until(state, stop, game, stream, runs), state, stops)
 
-    starter = jax.jit(engine.start, keep_unused=True).lower(game)
-    state = jax.tree.map(lambda x: abstract(x.shape, x.dtype), starter.out_info)
-    stream = Noise(*[abstract((), np.uint32)] * 3)
-    arguments = (state, game, stream, abstract((width,), np.uint32), abstract((stops,), state.rounds.dtype))
-
-    def lower(advance: Callable[..., Any]) -> Any:
-        return jax.jit(advance, donate_argnums=0).lower(*arguments)
-
-    lowered = lower(as_one_kernel(advance_tile)) if device.platform == "cpu" else None
-    if lowered is None or not fits_one_kernel(lowered.as_text()):
-        lowered = lower(advance_tile)
-    return Loop(starter.compile(), lowered.compile(), stops)
+    start = jax.jit(engine.start, keep_unused=True).lower(game)
+    state = start.out_info
+    stops = np.empty(np.clip(2**20 // (game.laws.arms * width), 1, 64), state.rounds.dtype)
+    compiled = compile_for(device, advance, state, game, Noise.from_seed(0), np.empty(width, np.uint32), stops)
+    return Loop(start.compile(), compiled, len(stops), state)

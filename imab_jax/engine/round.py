@@ -4,6 +4,7 @@ Arrays here have a last axis for runs, which keeps every loop in vector instruct
 `counts` has runs first, and `rounds` may be one number for all runs. `single.py` presents this as one run's round.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -59,10 +60,20 @@ class Game(NamedTuple):
         rounded = {name: tally.rounded() for name, tally in sums.items()}
         return self.laws.describe(self.first_row + arm, pulls.astype(jnp.float32), counts.astype(jnp.float32), rounded)
 
+    def describe_one(self, state: State, arm: Array) -> Any:
+        """What the policy may know of one arm in each run."""
+        pulls, sums = tables.read((state.pulls, state.sums), arm)
+        return self.describe(arm, pulls, tables.row(state.counts, arm), sums)
+
     def describe_all(self, state: State) -> Any:
         """What the policy may know of every arm. The compiler drops whatever the policy does not read."""
         every_arm = jnp.arange(self.laws.arms, dtype=jnp.int32)[:, None]
         return self.describe(every_arm, state.pulls, state.counts.T, state.sums)
+
+    def turn(self, state: State, noise: Noise) -> Turn:
+        """What the policy has for its next choice."""
+        t = (state.rounds + 1).astype(jnp.float32)
+        return Turn(self.describe_all(state), t, noise, functools.partial(self.describe_one, state))
 
 
 def start(game: Game) -> State:
@@ -83,13 +94,7 @@ def start(game: Game) -> State:
 def play(game: Game, state: State, noise: Noise) -> tuple[State, Observation, Array]:
     """One round. Returns the new state, what happened, and the scores that decided it."""
     t = state.rounds + 1
-
-    def look_up(arm: Array) -> Any:
-        pulls, sums = tables.read((state.pulls, state.sums), arm)
-        return game.describe(arm, pulls, tables.row(state.counts, arm), sums)
-
-    turn = Turn(game.describe_all(state), t.astype(jnp.float32), noise, look_up)
-    scores, memory = game.policy.scores(turn, state.memory)
+    scores, memory = game.policy.scores(game.turn(state, noise), state.memory)
     tie_word, draw_word = noise.round_words()
     arm, failed = best_arm(scores, state.pulls, tie_word)
     observation = Observation(arm, *game.laws.draw(game.first_row + arm, t, draw_word, noise))

@@ -81,7 +81,7 @@ class NearHalfRadius(Radius):
     binary_only = True
 
     def parts(self, arm: Arm) -> Parts:
-        return 7 * (0.5 - _rarer_share(arm)) / jnp.sqrt(arm.pulls), 9 / arm.pulls
+        return 7 * (0.5 - _rarer_share(arm)) * jnp.sqrt(1 / arm.pulls), 9 / arm.pulls
 
     def width(self, parts: Parts, level: Array) -> Array:
         big_l = jnp.maximum(math.log(4) + level, 0)  # It is 0 in round 1, give or take rounding.

@@ -75,7 +75,7 @@ class Request(NamedTuple):
 
 
 def _labelled(given: Any, kind: type, example: str, name: Callable[[int, Any], str]) -> dict[str, Any]:
-    """One object, a list or a dict, as a dict. A repeated label gets a number."""
+    """One object, a list or a dict, as a dict."""
     if isinstance(given, Mapping):
         items = list(given.values())
     else:
@@ -88,9 +88,14 @@ def _labelled(given: Any, kind: type, example: str, name: Callable[[int, Any], s
             raise TypeError(f"Each {noun} must be an object such as {example}, but got {item!r}.")
 
     labels = map(str, given) if isinstance(given, Mapping) else (name(i, item) for i, item in enumerate(items))
+    return numbered(zip(labels, items, strict=True))
+
+
+def numbered(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict in which a repeated label gets a number."""
     labelled: dict[str, Any] = {}
     repeats: Counter[str] = Counter()
-    for label, item in zip(labels, items, strict=True):
+    for label, item in pairs:
         unique = label
         while unique in labelled:
             repeats[label] += 1

@@ -1,77 +1,60 @@
-"""The result: a plain `xarray.Dataset`, built from tiles and read back."""
+"""The result: a plain `xarray.Dataset`, built from legs and read back. docs/results.md describes its format."""
 
-import json
+from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from imab_jax import checks
 from imab_jax.instances.base import Instance, Variables
-from imab_jax.instances.reward_laws import UNIT
 from imab_jax.instances.rewards import BetaRewards, FiniteRewards, RewardTable, SeenSources
 from imab_jax.instances.sources import Sources
-from imab_jax.policies.base import Policy
+from imab_jax.sweep import catalogue, files
+from imab_jax.sweep.groups import Group
+from imab_jax.sweep.player import Leg
 from imab_jax.sweep.request import Request
-from imab_jax.sweep.tiles import Reading, Tile
-from imab_jax.version import ENGINE_VERSION, __version__
+from imab_jax.version import __version__
 
 FORMAT_VERSION = 1
-_DIMENSIONS = {"regret": ("policy", "instance", "run", "t"), "pulls": ("policy", "instance", "run", "arm")}
+_DIMENSIONS = {
+    "regret": ("policy", "instance", "run", "t"),
+    "pulls": ("policy", "instance", "run", "arm"),
+    "fingerprint": ("policy", "instance"),
+}
 _KINDS: dict[str, Any] = {
     kind.__name__: kind for kind in [Sources, FiniteRewards, SeenSources, BetaRewards, RewardTable]
 }
 
 
-def _settings_of(value: Any) -> Any:
-    """What JSON should hold for a value that it has no form for."""
-    if isinstance(value, Policy):
-        return {"name": type(value).__name__, "settings": value.settings()}
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
-
-
 class Recorder:
-    """Collects the readings of tiles, which may come from several threads, since no two tiles share a run."""
+    """Collects legs. They may come from several threads, since no two tiles share a run."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
         shape = (len(request.policies), len(request.instances), request.runs)
         self.regret = np.empty((*shape, len(request.checkpoints)))
         self.pulls = np.zeros((*shape, request.most_arms), np.int64)
-        self.gaps = np.full((len(request.instances), request.most_arms), np.nan)
-        for row, instance in zip(self.gaps, request.instances.values(), strict=True):
-            row[: instance.arms] = instance.gaps_until(request.horizon)
-        self.best_in_hindsight = {
-            position: instance.totals(request.checkpoints).max(axis=0)
-            for position, instance in enumerate(request.instances.values())
-            if isinstance(instance, RewardTable)
-        }
 
-    def add(self, tile: Tile, reading: Reading) -> None:
-        self.regret[*tile, reading.checkpoints] = self._regret(tile, reading).T
-        if reading.checkpoints.stop == len(self.request.checkpoints):
-            self.pulls[*tile, : reading.pulls.shape[1]] = reading.pulls[-1].T
+    def add(self, group: Group, leg: Leg) -> None:
+        runs = group.in_request(leg.tile.runs)
+        self.regret[*runs, leg.checkpoints] = leg.regret
+        self.pulls[*runs, : group.laws.arms] = leg.pulls
 
-    def _regret(self, tile: Tile, reading: Reading) -> NDArray[np.float64]:
-        if reading.earned is not None:
-            best = np.column_stack([self.best_in_hindsight[i][reading.checkpoints] for i in tile.instance])
-            return (best - reading.earned) / UNIT
-        # One arm at a time, because the order of NumPy's own sum depends on the shape, and with it the last bit.
-        regret = np.zeros(reading.pulls[:, 0].shape)
-        for arm, gaps in enumerate(self.gaps[tile.instance, : reading.pulls.shape[1]].T):
-            regret += reading.pulls[:, arm] * gaps
-        return regret
-
-    def dataset(self, device: Any) -> xr.Dataset:
+    def dataset(self, groups: list[Group], environment: dict[str, Any]) -> xr.Dataset:
         request = self.request
         instances = list(request.instances.values())
         units = " or ".join(sorted({instance.units for instance in instances}))
+        gaps = np.full((len(instances), request.most_arms), np.nan)
+        fingerprints = np.zeros(self.regret.shape[:2], np.int64)
+        for group in groups:
+            gaps[group.instances, : group.laws.arms] = group.gaps
+            fingerprints[np.ix_(group.policies, group.instances)] = group.fingerprints
         variables: dict[str, Any] = {
             "regret": (_DIMENSIONS["regret"], self.regret, {"units": units}),
             "pulls": (_DIMENSIONS["pulls"], self.pulls),
-            "gap": (("instance", "arm"), self.gaps, {"units": units}),
+            "gap": (("instance", "arm"), gaps, {"units": units}),
+            "fingerprint": (_DIMENSIONS["fingerprint"], fingerprints),
             **_instance_variables(instances),
         }
         coordinates = {
@@ -80,7 +63,7 @@ class Recorder:
             "run": np.arange(request.runs),
             "t": request.checkpoints,
             "arm": np.arange(request.most_arms),
-            "policy_settings": ("policy", [json.dumps(p, default=_settings_of) for p in request.policies.values()]),
+            "policy_settings": ("policy", [catalogue.to_json(p) for p in request.policies.values()]),
             "instance_kind": ("instance", [type(instance).__name__ for instance in instances]),
         }
         attributes = {
@@ -89,9 +72,7 @@ class Recorder:
             "seed": request.seed,
             "units": units,
             "imab_jax_version": __version__,
-            "engine_version": ENGINE_VERSION,
-            "jax_version": jax.__version__,
-            "device": device.device_kind,
+            **environment,
         }
         return xr.Dataset(variables, coordinates, attributes)
 
@@ -127,10 +108,41 @@ def with_all_dimensions(result: xr.Dataset) -> xr.Dataset:
     return result.transpose("policy", "instance", "run", ...)
 
 
+def label_in(result: xr.Dataset, dimension: str, label: str | None) -> str:
+    """A label of the result's policies or instances. None stands for the only one."""
+    labels = result[dimension].values.tolist()
+    label = labels[0] if label is None and len(labels) == 1 else label
+    checks.one_of(dimension, label, labels)
+    return str(label)
+
+
 def instance_of(result: xr.Dataset, label: str) -> Instance:
     """The instance with this label, made again from a result."""
     result = with_all_dimensions(result)
-    checks.one_of("The instance", label, result["instance"].values.tolist())
-    chosen = result.sel(instance=label)
+    chosen = result.sel(instance=label_in(result, "instance", label))
     chosen = chosen.isel(arm=chosen["gap"].notnull().values)
     return _KINDS[chosen["instance_kind"].item()].from_arrays({str(name): chosen[name].values for name in chosen})
+
+
+def write_result(result: xr.Dataset, path: Path) -> None:
+    """Save a result as netCDF, atomically."""
+    # HDF5 does not survive a failed write, so the file is made in memory first.
+    content = result.to_netcdf(engine="h5netcdf")
+    with files.replacing(path) as file:
+        file.write(content)
+
+
+def open_result(path: str | Path) -> xr.Dataset:
+    """Load a stored result, from its file or from the folder of a sweep."""
+    path = Path(path)
+    path = path / "result.nc" if path.is_dir() else path
+    if not path.exists():
+        raise FileNotFoundError(f"There is no {path}. `imab run` writes it when a sweep ends.")
+    try:
+        result = xr.load_dataset(path, engine="h5netcdf")
+        version = int(result.attrs["format_version"])
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or is not a result of imab_jax ({error}). Move it away.") from error
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade it.")
+    return result

@@ -1,17 +1,23 @@
 """The main entry point."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 import xarray as xr
 
+from imab_jax.engine.loop import tile_width
 from imab_jax.instances.base import Instance
 from imab_jax.policies.base import Policy
-from imab_jax.sweep import tiles, workers
+from imab_jax.sweep import groups
+from imab_jax.sweep.cluster import ClusterWorkers
+from imab_jax.sweep.groups import Group
+from imab_jax.sweep.player import Leg
 from imab_jax.sweep.request import Request
 from imab_jax.sweep.result import Recorder
+from imab_jax.sweep.store import Store
+from imab_jax.sweep.workers import LocalWorkers
 
 
 def simulate(
@@ -22,6 +28,8 @@ def simulate(
     runs: float,
     seed: int = 0,
     checkpoints: Iterable[float] | None = None,
+    store: str | Path | None = None,
+    executor: Any = None,
     device: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
@@ -37,6 +45,8 @@ def simulate(
         runs: the number of runs of each pair.
         seed: a whole number from 0.
         checkpoints: the rounds at which to keep the regret; ten to a decade by default. The horizon is always the last.
+        store: a folder in which work is saved as it goes. A later call computes only what is not there.
+        executor: a `dask.distributed.Client`, whose workers then do the work.
         device: a `jax.Device` or a platform such as "cpu", in place of JAX's default device.
         progress: whether work that lasts over two seconds shows a progress bar.
 
@@ -52,37 +62,27 @@ def simulate(
         {'policy': 1, 'instance': 1, 'run': 10, 't': 3}
     """
     request = Request.checked(instances, policies, horizon, runs, seed, checkpoints)
-    device = _chosen_device(device)
+    workers = choose_workers(executor, device, progress)
+    return carry_out(request, groups.split(request, retrace=store is not None), workers, store)
+
+
+def choose_workers(executor: Any, device: Any, progress: bool) -> LocalWorkers | ClusterWorkers:
+    return LocalWorkers(device, progress) if executor is None else ClusterWorkers(executor, device, progress)
+
+
+def carry_out(request: Request, parts: list[Group], workers: LocalWorkers | ClusterWorkers, folder: Any) -> xr.Dataset:
+    """Play a request that has been checked and split."""
     recorder = Recorder(request)
-    groups = tiles.group(request, device)
+    widths = [tile_width(part.laws, workers.platform) for part in parts]
+    if folder is None:
+        work = {part: part.fresh_tiles(range(np.prod(part.shape)), w) for part, w in zip(parts, widths, strict=True)}
+        workers.play(work, recorder.pulls[..., 0].size * request.horizon, recorder.add)
+    else:
+        with Store.open(folder, workers.environment, recorder) as store:
 
-    def compile_loop(group: tiles.Group, report: Callable[[int], None]) -> None:
-        group.compile()
-        report(1)
+            def collect(group: Group, leg: Leg) -> None:
+                recorder.add(group, leg)
+                store.save(group, leg)
 
-    def play(job: tuple[tiles.Group, tiles.Tile], report: Callable[[int], None]) -> None:
-        group, tile = job
-        with jax.enable_x64(group.wide):  # The setting belongs to a thread.
-            for reading in group.play(tile, report):
-                recorder.add(tile, reading)
-
-    # All loops are compiled first, so that a fault in one policy shows before hours are spent on another.
-    cores = workers.usable_cores()
-    workers.run_all(compile_loop, iter(groups), cores, workers.bar(len(groups), "loops compiled", progress))
-    rounds = len(request.policies) * len(request.instances) * request.runs * request.horizon
-    jobs = ((group, tile) for group in groups for tile in group.tiles())
-    workers.run_all(play, jobs, cores if device.platform == "cpu" else 1, workers.bar(rounds, "rounds", progress))
-    return recorder.dataset(device)
-
-
-def _chosen_device(given: Any) -> Any:
-    if given is None:
-        return jnp.empty(0).device
-    if isinstance(given, str):
-        try:
-            return jax.local_devices(backend=given)[0]
-        except RuntimeError as error:
-            raise ValueError(f"JAX has no {given!r} device here. It has {jax.local_devices()}.") from error
-    if not isinstance(given, jax.Device):
-        raise TypeError(f"device must be a jax.Device or a platform such as 'cpu', but got {given!r}.")
-    return given
+            workers.play(*store.resume(parts, widths), collect)
+    return recorder.dataset(parts, workers.environment)

@@ -1,0 +1,91 @@
+"""Playing tiles on a Dask cluster. Dask schedules the legs, and plays again any that a dead worker lost."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from imab_jax.sweep import fingerprint, player
+from imab_jax.sweep.groups import Group, Tile
+from imab_jax.sweep.player import Leg, Player
+from imab_jax.sweep.workers import find_device, progress_bar
+
+_compiling = threading.Lock()
+
+
+@functools.lru_cache(maxsize=4)
+def _player(group: Group, device: str | None) -> Player:
+    return Player(group, find_device(device))
+
+
+def import_distributed() -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise ValueError('A cluster needs Dask. Install the extra with: pip install ".[dask]"') from error
+    return distributed
+
+
+def _describe_worker(device: str | None) -> tuple[str, dict[str, Any]]:
+    found = find_device(device)
+    return found.platform, fingerprint.environment(found)
+
+
+def _keep(group: Group) -> Group:
+    """A group as a task's result. It is sent once and, unlike scattered data, survives a worker's death."""
+    return group
+
+
+def _play_leg(group: Group, tile: Tile, seconds: float, device: str | None, expected: dict[str, Any]) -> Leg:
+    if changes := fingerprint.environment_changes(_describe_worker(device)[1], expected):
+        raise ValueError(f"The workers are not alike, so their results cannot be mixed: one has {changes}.")
+    with _compiling:
+        ready = _player(group, device)
+    return ready.play(tile, seconds)
+
+
+class ClusterWorkers:
+    """The workers of a `dask.distributed.Client`."""
+
+    def __init__(self, client: Any, device: Any, progress: bool) -> None:
+        if not isinstance(client, import_distributed().Client):
+            raise TypeError(f"executor must be a dask.distributed.Client, but got {client!r}.")
+        if not isinstance(device, str | None):
+            raise TypeError(f"With an executor, device must be a platform such as 'gpu', but got {device!r}.")
+        self.client, self.device, self.progress = client, device, progress
+        self.platform, self.environment = client.submit(_describe_worker, device, pure=False).result()
+
+    def play(self, work: dict[Group, Iterator[Tile]], rounds: int, collect: Callable[[Group, Leg], None]) -> None:
+        """Play every tile to the horizon, and pass each leg to `collect`."""
+        distributed = import_distributed()
+        shared = {group: self.client.submit(_keep, group, pure=False) for group in work}
+        jobs = ((group, tile) for group, tiles in work.items() for tile in tiles)
+        running: dict[Any, tuple[Group, int]] = {}
+        finished = distributed.as_completed(loop=self.client.loop)
+
+        def submit(group: Group, tile: Tile) -> None:
+            arguments = (shared[group], tile, player.LEG_SECONDS, self.device, self.environment)
+            future = self.client.submit(_play_leg, *arguments, pure=False)
+            running[future] = group, tile.played
+            finished.add(future)
+
+        def top_up() -> None:
+            # Only a few tiles a thread are out at once, which bounds the states in memory.
+            for _ in range(4 * max(1, sum(self.client.nthreads().values())) - len(running)):
+                if job := next(jobs, None):
+                    submit(*job)
+
+        with progress_bar(rounds, "rounds", self.progress) as bar:
+            try:
+                top_up()
+                for future in finished:
+                    (group, played), leg = running.pop(future), future.result()
+                    collect(group, leg)
+                    bar.update((leg.tile.played - played) * len(leg.tile.runs.run))
+                    if leg.tile.played < group.checkpoints[-1]:
+                        submit(group, leg.tile)
+                    top_up()
+            except distributed.KilledWorker as error:
+                raise ChildProcessError(f"Workers keep dying on the same work. {error}") from error
+            finally:
+                self.client.cancel([*running, *shared.values()])
