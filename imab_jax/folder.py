@@ -1,7 +1,6 @@
 """A sweep's folder: its store, `result.nc`, `summary.csv` and `regret.png`."""
 
 import contextlib
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ def run_sweep(file: str | Path, out: str | Path, *, scheduler: str | None = None
     A sweep that extends the one in the folder replaces its result. Any other is refused, so no result is lost.
     """
     request, out = read_request(Path(file)), Path(out)
-    with files.claimed(out), _client(scheduler, request) as client:
+    with files.claimed(out), _client(scheduler) as client:
         parts = groups.split(request, retrace=True)
         workers = choose_workers(client, None, progress)
         if (out / "result.nc").exists():
@@ -49,17 +48,10 @@ def plot_sweep(out: str | Path) -> Path:
         return _draw(result, folder)
 
 
-def _client(scheduler: str | None, request: Request) -> Any:
+def _client(scheduler: str | None) -> Any:
     if scheduler is None:
         return contextlib.nullcontext()
-    distributed = cluster.import_distributed()
-    import cloudpickle  # It comes with Dask.
-
-    # A module beside the sweep file is not on the workers' path, so its code travels with the work.
-    for policy in request.policies.values():
-        if not catalogue.is_built_in(inner := getattr(policy, "policy", policy)):
-            cloudpickle.register_pickle_by_value(sys.modules[type(inner).__module__])
-    return distributed.Client(scheduler, timeout=10, set_as_default=False)
+    return cluster.import_distributed().Client(scheduler, timeout=10, set_as_default=False)
 
 
 def _losses(old: xr.Dataset, request: Request, parts: list[groups.Group], environment: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 import os
 import signal
 
+import equinox as eqx
 import jax.numpy as jnp
 import pytest
 import xarray as xr
@@ -54,6 +55,20 @@ def test_a_cluster_equals_one_machine_even_if_a_worker_dies(client, tmp_path, mo
     xr.testing.assert_identical(imab.simulate(**arguments), remote)
 
 
+def test_a_policy_that_does_not_arrive_intact_is_an_error(client):
+    class Part(eqx.Module):
+        c: float = 1.0
+
+    class Nested(imab.IndexPolicy):
+        part: Part
+
+        def index(self, arm, t):
+            return self.part.c / arm.pulls
+
+    with pytest.raises(ValueError, match="did not reach the workers intact"):
+        imab.simulate(INSTANCES, Nested(Part(-1.0)), horizon=10, runs=2, executor=client)
+
+
 def test_an_error_in_a_worker_reaches_the_user(client):
     class Broken(imab.IndexPolicy):
         def index(self, arm, t):
@@ -66,9 +81,8 @@ def test_an_error_in_a_worker_reaches_the_user(client):
 
 
 def test_a_sweep_file_carries_its_policys_code_to_the_workers(client, tmp_path):
-    (tmp_path / "beside.py").write_text(
-        "import imab_jax as imab\nclass Fewest(imab.IndexPolicy):\n    def index(self, arm, t):\n        return -arm.pulls\n"
-    )
+    code = "import imab_jax as imab\nclass Fewest(imab.IndexPolicy):\n    def index(self, arm, t): return -arm.pulls"
+    (tmp_path / "beside.py").write_text(code)
     sweep = tmp_path / "sweep.toml"
     sweep.write_text('horizon = 10\nruns = 2\ninstances = { a = [[1], [1]] }\npolicies = ["beside:Fewest"]')
     assert (imab.run_sweep(sweep, tmp_path / "out", scheduler=client.scheduler.address)["pulls"] == 5).all()

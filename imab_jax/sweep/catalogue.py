@@ -23,6 +23,12 @@ def is_built_in(policy: Policy) -> bool:
     return BUILT_IN.get(type(policy).__name__) is type(policy)
 
 
+def users_policy(policy: Policy) -> Policy | None:
+    """The policy, or the one that it batches, if a user wrote it."""
+    inner = policy.policy if isinstance(policy, batched.Batched) else policy
+    return None if is_built_in(inner) else inner
+
+
 def describe(policy: Policy) -> dict[str, Any]:
     """The policy's name and settings, in JSON's types. A user's policy is named by its import path."""
 

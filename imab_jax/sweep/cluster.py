@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from imab_jax.sweep import fingerprint, player
+from imab_jax.sweep import fingerprint, player, transport
 from imab_jax.sweep.groups import Group, Tile
 from imab_jax.sweep.player import Leg, Player
 from imab_jax.sweep.workers import find_device, progress_bar
@@ -31,11 +31,6 @@ def _describe_worker(device: str | None) -> tuple[str, dict[str, Any]]:
     return found.platform, fingerprint.environment(found)
 
 
-def _keep(group: Group) -> Group:
-    """A group as a task's result. It is sent once and, unlike scattered data, survives a worker's death."""
-    return group
-
-
 def _play_leg(group: Group, tile: Tile, seconds: float, device: str | None, expected: dict[str, Any]) -> Leg:
     if changes := fingerprint.environment_changes(_describe_worker(device)[1], expected):
         raise ValueError(f"The workers are not alike, so their results cannot be mixed: one has {changes}.")
@@ -58,7 +53,8 @@ class ClusterWorkers:
     def play(self, work: dict[Group, Iterator[Tile]], rounds: int, collect: Callable[[Group, Leg], None]) -> None:
         """Play every tile to the horizon, and pass each leg to `collect`."""
         distributed = import_distributed()
-        shared = {group: self.client.submit(_keep, group, pure=False) for group in work}
+        # Unpacked in a task, a group is sent once, survives a worker's death, and reports a failed import.
+        shared = {group: self.client.submit(transport.unpack, transport.pack(group), pure=False) for group in work}
         jobs = ((group, tile) for group, tiles in work.items() for tile in tiles)
         running: dict[Any, tuple[Group, int]] = {}
         finished = distributed.as_completed(loop=self.client.loop)

@@ -14,8 +14,7 @@ from imab_jax.engine.round import Game
 from imab_jax.engine.single import batch_game
 from imab_jax.instances.base import Instance, Laws
 from imab_jax.policies.base import Policy
-from imab_jax.policies.batched import Batched
-from imab_jax.sweep.catalogue import is_built_in
+from imab_jax.sweep.catalogue import users_policy
 from imab_jax.version import ENGINE_VERSION
 
 _known_code: dict[Any, str] = {}
@@ -56,10 +55,10 @@ def code_digest(policy: Policy, laws: Laws, *, afresh: bool) -> str:
     It is taken from the traced program, so it follows helper functions and global constants, and ignores comments.
     JAX would not see that a global has changed since it last traced a function, unless asked `afresh`.
     """
-    inner = policy.policy if isinstance(policy, Batched) else policy
-    if is_built_in(inner):
+    if (inner := users_policy(policy)) is None:
         return ""
-    game = Game(laws, np.int32(0), inner.with_array_settings())  # type: ignore[arg-type]
+    # Only the shapes of one instance matter.
+    game = Game(jax.tree.map(lambda x: x[: laws.arms], laws), np.int32(0), inner.with_array_settings())  # type: ignore[arg-type]
     leaves, structure = jax.tree.flatten(game)
     key = (structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
     if afresh or key not in _known_code:

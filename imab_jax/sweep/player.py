@@ -40,18 +40,20 @@ class Player:
         self.width = tile_width(group.laws, device.platform)
         self.wide = needs_64_bits(group.settings)
         with jax.enable_x64(self.wide):
-            self.laws, self.stream = jax.device_put((group.laws, Noise.from_seed(group.seed)), device)
+            # A copy, because JAX can mix up the types if two threads send one array in different 64-bit modes.
+            laws = jax.tree.map(lambda x: np.array(x, jax.dtypes.canonicalize_dtype(x.dtype)), group.laws)
+            self.laws, self.stream = jax.device_put((laws, Noise.from_seed(group.seed)), device)
             game, _ = self.arguments(group.numbered(np.zeros(1, int)))
             self.loop = compile_loop(game, device, group.code)
         axes = jax.tree.broadcast(engine_for(game.policy).run_axes(game), self.loop.state, is_leaf=lambda x: x is None)
-        self._run_axes = jax.tree.structure(self.loop.state).flatten_up_to(axes)
+        self._run_axes = jax.tree.leaves(axes, is_leaf=lambda x: x is None)
         self._first_stride = 16
 
     def arguments(self, runs: Runs) -> tuple[Game, NDArray[np.uint32]]:
         """The game and run numbers of a tile. A short tile is filled with copies of its own runs."""
         policy, instance, run = (np.resize(numbers, self.width) for numbers in runs)
         settings = jax.tree.map(lambda values: values[policy], self.group.settings)
-        return Game(self.laws, (instance * self.laws.arms).astype(np.int32), settings), run.astype(np.uint32)  # type: ignore[arg-type]
+        return Game(self.laws, (instance * self.laws.arms).astype(np.int32), settings), run.astype(np.uint32)
 
     def state_of(self, tile: Tile, game: Game) -> Any:
         """A tile's state as the loop takes it."""
