@@ -4,9 +4,13 @@ Needs the `bench` extra. Run it on an idle machine. Name sections to run only th
 """
 
 import argparse
+import re
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -91,9 +95,11 @@ def policy_rates(make_instance, policy, cases):
         if getattr(policy, "radius", None) in ("bernoulli", "near_half") and laws.shape[1] != 2:
             continue
         side = partial(simulated_pulls, make_instance, policy)
-        rounds = 3e6 * rate(side, laws, 128, 100, repeats=1)
-        runs = int(np.clip(rounds // (HORIZON * 128), 1, RUNS // 128)) * 128
-        row[name] = rate(side, laws, runs, int(min(HORIZON, 4 * rounds // runs)), repeats=1)
+        runs, horizon = 128, 30
+        # Grow the job, first to the full horizon and then to all the runs, while it takes under a second.
+        while (speed := rate(side, laws, runs, horizon, repeats=1)) * 1e6 > runs * horizon and runs < RUNS:
+            runs, horizon = (runs, horizon * 10) if horizon < HORIZON else (runs * 4, horizon)
+        row[name] = speed
     return row
 
 
@@ -109,7 +115,49 @@ def policies():
         show(f"{title}, millions of rounds a second", {str(p): policy_rates(make, p, cases) for p in listed})
 
 
-SECTIONS = {section.__name__: section for section in (headline, agreement, policies)}
+def sweep_seconds(instances, runs, horizon, stored=False):
+    """The median of three calls, each into a new store if `stored`."""
+
+    def once():
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"horizon": horizon, "runs": runs, "store": folder if stored else None, "progress": False}
+            return seconds(partial(imab.simulate, instances, imab.BiasUCB(), **options))
+
+    imab.simulate(instances, imab.BiasUCB(), horizon=1, runs=1)
+    return np.median([once() for _ in range(3)])
+
+
+def sweeps(runs=4000, horizon=100_000):
+    rows = {}
+    for name, shape in SHAPES.items():
+        many = imab.families.dirichlet(*shape, count=1000)
+        alone = sweep_seconds(many["0"], runs, horizon)
+        rows[name] = {
+            "one instance (s)": alone,
+            "rate of 1,000 instances (%)": 100 * alone / sweep_seconds(many, runs // 1000, horizon),
+            "cost of storing (%)": 100 * (sweep_seconds(many["0"], runs, horizon, stored=True) / alone - 1),
+        }
+    show(f"BiasUCB, {runs:,} runs of {horizon:,} rounds in all", rows)
+
+
+def measure_growth(runs, horizon):
+    bias_ucb(LAWS["10x16"], 1, 1)
+    start = time.perf_counter()
+    result = imab.simulate(imab.Sources(LAWS["10x16"]), imab.BiasUCB(), horizon=horizon, runs=runs, progress=False)
+    # Unlike getrusage's, this peak does not start from that of the parent process.
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    return {"seconds": time.perf_counter() - start, "peak (MiB)": peak, "result (MiB)": result.nbytes / 2**20}
+
+
+def growth():
+    """Each size runs in a fresh process. It reads the peak memory from Linux."""
+    sizes = [(20_000, 3000), (200_000, 3000), (128, 300_000), (128, 3_000_000)]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        rows = {f"{r:,} runs of {t:,}": pool.submit(measure_growth, r, t).result() for r, t in sizes}
+    show("BiasUCB on 10x16", rows)
+
+
+SECTIONS = {section.__name__: section for section in (headline, agreement, policies, sweeps, growth)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

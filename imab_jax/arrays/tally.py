@@ -35,6 +35,22 @@ class Tally(NamedTuple):
         return self.high.astype(jnp.float32) * 2.0**32 + self.low.astype(jnp.float32)
 
 
+class SmallTally(NamedTuple):
+    """A sum of terms that are 0 or 1, which one word holds."""
+
+    total: Array
+
+    @classmethod
+    def zeros(cls, shape: tuple[int, ...]) -> Self:
+        return cls(jnp.zeros(shape, jnp.int32))
+
+    def plus(self, term: Array) -> Self:
+        return type(self)(self.total + term)
+
+    def rounded(self) -> Array:
+        return self.total.astype(jnp.float32)
+
+
 class FloatTally(NamedTuple):
     """A sum of terms of any size as two float32s. `low` keeps what rounding took from `high`, so it does not drift."""
 

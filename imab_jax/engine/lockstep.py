@@ -21,7 +21,8 @@ def run_axes(game: Game) -> Any:
 
 def start(game: Game) -> State:
     """The state before round 1."""
-    return jax.vmap(single.start, (_GAME_AXES,), run_axes(game))(game)
+    state = jax.vmap(single.start, (_GAME_AXES,), run_axes(game))(game)
+    return state if game.laws.shows_counts else state._replace(counts=None)
 
 
 def decide(state: State, game: Game, stream: Noise, runs: Array) -> tuple[State, dict[str, Array]]:

@@ -24,7 +24,7 @@ class State(NamedTuple):
     """All that a run has seen.
 
     Attributes:
-        counts: [arms, symbols] int32 observations.
+        counts: [arms, symbols] int32 observations. `simulate` leaves them out where no policy can read them.
         pulls: [arms] int32, the row sums of `counts`.
         rounds: the number of rounds played.
         failed: 1 once an index has been NaN, and 0 until then.
@@ -32,7 +32,7 @@ class State(NamedTuple):
         memory: what the policy keeps for each arm. Its form may change.
     """
 
-    counts: Array
+    counts: Any
     pulls: Array
     rounds: Array
     failed: Array
@@ -55,20 +55,23 @@ class Game(NamedTuple):
     first_row: Array
     policy: Policy
 
-    def describe(self, arm: Array, pulls: Array, counts: Array, sums: dict[str, Tally]) -> Any:
+    def describe(self, arm: Array, pulls: Array, counts: Any, sums: dict[str, Tally]) -> Any:
         """What the policy may know of an arm. `counts` has symbols first."""
-        rounded = {name: tally.rounded() for name, tally in sums.items()}
-        return self.laws.describe(self.first_row + arm, pulls.astype(jnp.float32), counts.astype(jnp.float32), rounded)
+        pulls, counts = jax.tree.map(lambda x: x.astype(jnp.float32), (pulls, counts))
+        return self.laws.describe(self.first_row + arm, pulls, counts, {name: x.rounded() for name, x in sums.items()})
+
+    def row(self, counts: Any, arm: Array) -> Array | None:
+        return tables.row(counts, arm) if self.laws.shows_counts else None
 
     def describe_one(self, state: State, arm: Array) -> Any:
         """What the policy may know of one arm in each run."""
         pulls, sums = tables.read((state.pulls, state.sums), arm)
-        return self.describe(arm, pulls, tables.row(state.counts, arm), sums)
+        return self.describe(arm, pulls, self.row(state.counts, arm), sums)
 
     def describe_all(self, state: State) -> Any:
         """What the policy may know of every arm. The compiler drops whatever the policy does not read."""
         every_arm = jnp.arange(self.laws.arms, dtype=jnp.int32)[:, None]
-        return self.describe(every_arm, state.pulls, state.counts.T, state.sums)
+        return self.describe(every_arm, state.pulls, state.counts.T if self.laws.shows_counts else None, state.sums)
 
     def turn(self, state: State, noise: Noise) -> Turn:
         """What the policy has for its next choice."""
@@ -85,7 +88,7 @@ def start(game: Game) -> State:
         pulls=jnp.zeros((laws.arms, runs), jnp.int32),
         rounds=jnp.zeros((), jnp.int32),
         failed=jnp.zeros(runs, jnp.uint32),
-        sums={name: Tally.zeros((laws.arms, runs)) for name in laws.statistics if name in kept},
+        sums={name: laws.blank_sum((laws.arms, runs)) for name in laws.statistics if name in kept},
         memory=(),
     )
     return state._replace(memory=game.policy.blank_memory(game.describe_all(state)))
@@ -107,12 +110,12 @@ def _record(game: Game, state: State, observation: Observation, noise: Noise) ->
     arm = observation.arm
     columns = (state.pulls, state.sums, state.memory)
     pulls, sums, memory = before = tables.read(columns, arm)
-    counts, count = tables.count(state.counts, arm, observation.symbol)
+    counts, count = (None, 0 * arm) if state.counts is None else tables.count(state.counts, arm, observation.symbol)
 
     terms = game.laws.terms(pulls, count, observation)
     pulls, sums = pulls + 1, settle({name: tally.plus(terms[name]) for name, tally in sums.items()})
     sighting = Sighting(count, observation.reward, state.rounds.astype(jnp.float32), noise)
-    memory = game.policy.remember(game.describe(arm, pulls, tables.row(counts, arm), sums), memory, sighting)
+    memory = game.policy.remember(game.describe(arm, pulls, game.row(counts, arm), sums), memory, sighting)
 
     # What the policy handed back untouched need not be written, and so is not even read.
     changed = jax.tree.map(lambda old, new: None if new is old else new, before, (pulls, sums, memory))

@@ -9,6 +9,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from imab_jax.arrays.noise import Noise
+from imab_jax.arrays.tally import Tally
 
 MAX_ARMS = 10_000
 MAX_CELLS = 2**24
@@ -46,11 +47,17 @@ class Laws(eqx.Module):
 
     statistics: ClassVar[tuple[str, ...]]
     """The running sums on offer. The first is always kept, and the others if the policy asks."""
+    shows_counts: ClassVar[bool] = True
+    """Whether policies see the counts."""
     replayed: ClassVar[bool] = False
     """Whether rewards are fixed in advance, so that regret comes from what was earned and not from the pulls."""
 
     arms: int = eqx.field(static=True)
     symbols: int = eqx.field(static=True)
+
+    def blank_sum(self, shape: tuple[int, ...]) -> Any:
+        """An empty running sum."""
+        return Tally.zeros(shape)
 
     @abstractmethod
     def draw(self, row: Array, t: Array, word: Array, noise: Noise) -> tuple[Array, Array]:

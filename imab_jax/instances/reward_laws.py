@@ -9,6 +9,7 @@ from jax import Array
 from imab_jax.arrays import sampling
 from imab_jax.arrays.noise import LAW_SLOT, Noise
 from imab_jax.arrays.tables import lookup
+from imab_jax.arrays.tally import SmallTally
 from imab_jax.information.rewards import RewardArm
 from imab_jax.instances.alias import draw_symbol
 from imab_jax.instances.base import Laws, Observation
@@ -24,6 +25,7 @@ def to_fixed_point(share: Any) -> Any:
 
 class RewardLaws(Laws):
     statistics: ClassVar[tuple[str, ...]] = ("mean", "variance")
+    shows_counts: ClassVar[bool] = False
 
     scale: float = eqx.field(static=True, default=1.0, kw_only=True)
     """A power of two that no reward exceeds in size."""
@@ -41,13 +43,33 @@ class RewardLaws(Laws):
 
 class FiniteLaws(RewardLaws):
     alias: Any  # [rows, cells]
-    values: Any  # [rows, symbols], or None if the reward is the symbol
+    values: Any  # [rows, symbols]
 
     def draw(self, row: Array, t: Array, word: Array, noise: Noise) -> tuple[Array, Array]:
         symbol = draw_symbol(self.alias, row, word)
-        if self.values is None:
-            return symbol, symbol.astype(jnp.float32)
         return symbol, lookup(self.values, row * self.symbols + symbol)
+
+
+class BernoulliLaws(RewardLaws):
+    """The commonest case, and the fastest: the reward is the symbol, and both moments come from one count."""
+
+    statistics: ClassVar[tuple[str, ...]] = ("mean",)
+
+    alias: Any  # [rows, 2]
+
+    def draw(self, row: Array, t: Array, word: Array, noise: Noise) -> tuple[Array, Array]:
+        symbol = draw_symbol(self.alias, row, word)
+        return symbol, symbol.astype(jnp.float32)
+
+    def blank_sum(self, shape: tuple[int, ...]) -> SmallTally:
+        return SmallTally.zeros(shape)
+
+    def terms(self, pulls: Array, count: Array, observation: Observation) -> dict[str, Array]:
+        return {"mean": observation.symbol}
+
+    def describe(self, row: Array, pulls: Array, counts: Array, sums: dict[str, Array]) -> RewardArm:
+        mean = sums["mean"] / jnp.maximum(pulls, 1)
+        return RewardArm(pulls, mean, mean * (1 - mean))
 
 
 class BetaLaws(RewardLaws):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from imab_jax.instances.alias import alias_table
 from imab_jax.instances.base import MAX_ARMS, MAX_LAW_VALUES, Instance, Variables, gaps_of
 from imab_jax.instances.pmfs import as_pmf_table
-from imab_jax.instances.reward_laws import UNIT, BetaLaws, FiniteLaws, TableLaws, to_fixed_point
+from imab_jax.instances.reward_laws import UNIT, BernoulliLaws, BetaLaws, FiniteLaws, TableLaws, to_fixed_point
 
 Floats = NDArray[np.float64]
 
@@ -96,7 +96,7 @@ class FiniteRewards(Rewards):
     values: Floats
     pmfs: Floats
     """[arms, symbols], like `values`, padded with zeros."""
-    laws: FiniteLaws
+    laws: FiniteLaws | BernoulliLaws
 
     def __init__(self, values: Iterable[Any], pmfs: Iterable[ArrayLike]) -> None:
         self.pmfs, sizes = as_pmf_table(pmfs)
@@ -108,14 +108,14 @@ class FiniteRewards(Rewards):
         for arm, row in enumerate(rows):
             table[arm, : len(row)] = _numbers(f"values[{arm}]", row, -_LARGEST_REWARD, _LARGEST_REWARD, "a list")
         self.values = table
-        arms, symbols = table.shape
-        self.laws = FiniteLaws(
-            arms=arms,
-            symbols=symbols,
-            scale=2.0 ** math.ceil(math.log2(np.abs(table[self.pmfs > 0]).max() or 1)),
-            alias=alias_table(self.pmfs),
-            values=None if np.all(table == np.arange(symbols)) else table.astype(np.float32),
-        )
+        (arms, symbols), alias = table.shape, alias_table(self.pmfs)
+        if symbols == 2 and np.all(table == [0, 1]):
+            self.laws = BernoulliLaws(arms=arms, symbols=2, alias=alias)
+        else:
+            scale = 2.0 ** math.ceil(math.log2(max(np.abs(table[self.pmfs > 0]).max(), 1 / _LARGEST_REWARD)))
+            self.laws = FiniteLaws(
+                arms=arms, symbols=symbols, scale=scale, alias=alias, values=table.astype(np.float32)
+            )
 
     @property
     def means(self) -> Floats:

@@ -46,7 +46,7 @@ class Player:
             game, _ = self.arguments(group.numbered(np.zeros(1, int)))
             self.loop = compile_loop(game, device, group.code)
         axes = jax.tree.broadcast(engine_for(game.policy).run_axes(game), self.loop.state, is_leaf=lambda x: x is None)
-        self._run_axes = jax.tree.leaves(axes, is_leaf=lambda x: x is None)
+        self._run_axes: Any = jax.tree.structure(self.loop.state).flatten_up_to(axes)  # type: ignore[attr-defined]
         self._first_stride = 16
 
     def arguments(self, runs: Runs) -> tuple[Game, NDArray[np.uint32]]:
