@@ -47,7 +47,7 @@ class Player:
             self.loop = compile_loop(game, device, group.code)
         axes = jax.tree.broadcast(engine_for(game.policy).run_axes(game), self.loop.state, is_leaf=lambda x: x is None)
         self._run_axes: Any = jax.tree.structure(self.loop.state).flatten_up_to(axes)  # type: ignore[attr-defined]
-        self._first_stride = 16
+        self._first_stride = 16 if group.laws.arms * group.laws.symbols < 2**14 else 1
 
     def arguments(self, runs: Runs) -> tuple[Game, NDArray[np.uint32]]:
         """The game and run numbers of a tile. A short tile is filled with copies of its own runs."""
