@@ -1,6 +1,5 @@
 """A sweep's folder: its store, `result.nc`, `summary.csv` and `regret.png`."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ def run_sweep(file: str | Path, out: str | Path, *, scheduler: str | None = None
     A sweep that extends the one in the folder replaces its result. Any other is refused, so no result is lost.
     """
     request, out = read_request(Path(file)), Path(out)
-    with files.claimed(out), _client(scheduler) as client:
+    with files.claimed(out), cluster.connect(scheduler) as client:
         parts = groups.split(request, retrace=True)
         workers = choose_workers(client, None, progress)
         if (out / "result.nc").exists():
@@ -46,12 +45,6 @@ def plot_sweep(out: str | Path) -> Path:
     result, out = open_result(out), Path(out)
     with files.claimed(folder := out if out.is_dir() else out.parent):
         return _draw(result, folder)
-
-
-def _client(scheduler: str | None) -> Any:
-    if scheduler is None:
-        return contextlib.nullcontext()
-    return cluster.import_distributed().Client(scheduler, timeout=10, set_as_default=False)
 
 
 def _losses(old: xr.Dataset, request: Request, parts: list[groups.Group], environment: dict[str, Any]) -> str:

@@ -216,7 +216,7 @@ def _annotate(ax: Axes, entries: Sequence[tuple[Any, str]], title: str) -> Axes:
     """Add the legend and the title. They are the user's text, so `$` and a leading `_` mean nothing special."""
     with mpl.rc_context({"text.parse_math": False, "text.usetex": False}):
         if len(entries) <= _LONGEST_LEGEND:
-            ax.legend(*zip(*entries, strict=True), frameon=False, fontsize="small")
+            ax.legend(*zip(*entries, strict=True), edgecolor="none", framealpha=0.9, fontsize="small")
     if title:
         ax.set_title(title, parse_math=False, usetex=False)
     ax.grid(alpha=0.25)

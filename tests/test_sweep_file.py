@@ -142,6 +142,11 @@ def test_a_figure_that_no_sweep_made_is_not_replaced(write, tmp_path):
         imab.run_sweep(write(SWEEP), tmp_path)
 
 
+def test_a_scheduler_without_a_port_is_refused(write, tmp_path):
+    with pytest.raises(ValueError, match="tcp://HOST:8786"):
+        imab.run_sweep(write(SWEEP), tmp_path, scheduler="127.0.0.1")
+
+
 def test_labels_stay_text(write, tmp_path):
     text = SWEEP.replace("coins =", '"../x" = [[1]]\n"a/$b^$" =').replace("[2.1, 3.0]", '3\nlabel = "=1+1"')
     result = imab.run_sweep(write(text), tmp_path / "out")

@@ -1,5 +1,6 @@
 """Playing tiles on a Dask cluster. Dask schedules the legs, and plays again any that a dead worker lost."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator
@@ -18,12 +19,24 @@ def _player(group: Group, device: str | None) -> Player:
     return Player(group, find_device(device))
 
 
-def import_distributed() -> Any:
+def _import_distributed() -> Any:
     try:
         import distributed
     except ImportError as error:
         raise ValueError('A cluster needs Dask. Install the extra with: pip install ".[dask]"') from error
     return distributed
+
+
+def connect(address: str | None) -> Any:
+    """A context manager that gives a client of the scheduler at `address`, or None if there is no address."""
+    if address is None:
+        return contextlib.nullcontext()
+    distributed = _import_distributed()
+    try:
+        distributed.comm.get_address_host_port(address)
+    except ValueError as error:
+        raise ValueError(f"A scheduler's address is like tcp://HOST:8786, but got {address!r}.") from error
+    return distributed.Client(address, timeout=10, set_as_default=False)
 
 
 def _describe_worker(device: str | None) -> tuple[str, dict[str, Any]]:
@@ -43,7 +56,7 @@ class ClusterWorkers:
     """The workers of a `dask.distributed.Client`."""
 
     def __init__(self, client: Any, device: Any, progress: bool) -> None:
-        if not isinstance(client, import_distributed().Client):
+        if not isinstance(client, _import_distributed().Client):
             raise TypeError(f"executor must be a dask.distributed.Client, but got {client!r}.")
         if not isinstance(device, str | None):
             raise TypeError(f"With an executor, device must be a platform such as 'gpu', but got {device!r}.")
@@ -52,7 +65,7 @@ class ClusterWorkers:
 
     def play(self, work: dict[Group, Iterator[Tile]], rounds: int, collect: Callable[[Group, Leg], None]) -> None:
         """Play every tile to the horizon, and pass each leg to `collect`."""
-        distributed = import_distributed()
+        distributed = _import_distributed()
         # Unpacked in a task, a group is sent once, survives a worker's death, and reports a failed import.
         shared = {group: self.client.submit(transport.unpack, transport.pack(group), pure=False) for group in work}
         jobs = ((group, tile) for group, tiles in work.items() for tile in tiles)
