@@ -30,12 +30,12 @@ POLICIES = [
     imab.EntropyKLUCB(exploration="log(t)"),
     *(imab.EntropyIMED(bias) for bias in (0, 0.5, 1, 2)),
     *(imab.EntropyThompson(*pair) for pair in [(0.5, 1), (0.5, 2), (1, 0.5), (1, 1), (1, 2)]),
+    *(imab.Batched(imab.EntropyThompson(prior, 1), 0.05) for prior in (0.5, 1)),
 ]
 
 
 def main() -> None:
-    policies = {repr(policy): policy for policy in POLICIES}
-    result = imab.simulate(INSTANCES, policies, horizon=20_000, runs=192, checkpoints=[])
+    result = imab.simulate(INSTANCES, POLICIES, horizon=20_000, runs=192, checkpoints=[])
     final = result["regret"].isel(t=-1)
     wrong = result["gap"].isel(arm=result["pulls"].argmax("arm")) > 0
     starved = (wrong & (final > 5 * final.median("run"))).sum("run").transpose("policy", "instance").to_pandas()

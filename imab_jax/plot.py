@@ -102,35 +102,16 @@ def setting(result: xr.Dataset, name: str, ax: Axes | None = None) -> Axes:
     Policies that differ in that setting alone share a curve, and those without it are left out.
     """
     result, table = with_all_dimensions(result), summary(result)
-    curves: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    described = {
-        p: _flat_settings(json.loads(s))
-        for p, s in zip(result["policy"].values, result["policy_settings"].values, strict=True)
-    }
-    checks.one_of(
-        "The setting",
-        name,
-        {k: 0 for _, values in described.values() for k, v in values.items() if isinstance(v, int | float)},
-    )
-    for policy, (kind, values) in described.items():
-        if isinstance(values.get(name), int | float):
-            varying = {
-                k for other, more in described.values() if other == kind for k in more if more[k] != values[k]
-            } - {name}
-            curves[", ".join([kind, *(f"{k}={values[k]}" for k in sorted(varying))])].append((values[name], policy))
-
+    curves = _curves_along(name, result)
     ax, entries = _axes(ax), []
     for instance in result["instance"].values:
         for curve, points in curves.items():
             x, policies = zip(*sorted(points), strict=True)
             rows, label = table.loc[[(p, instance) for p in policies]], _label(result, curve, instance)
             entries.append((ax.errorbar(x, rows["mean"], 2 * rows["standard_error"], marker="o", label=label), label))
-    every = [value for points in curves.values() for value, _ in points]
-    ax.set(
-        xscale="log" if max(every) > 20 * min(every) > 0 else "linear",
-        xlabel=name,
-        ylabel=f"mean {_final_regret(result)}",
-    )
+    values = [value for points in curves.values() for value, _ in points]
+    ax.set_xscale("log" if max(values) > 20 * min(values) > 0 else "linear")
+    ax.set(xlabel=name, ylabel=f"mean {_final_regret(result)}")
     return _finish(ax, result, entries)
 
 
@@ -156,15 +137,6 @@ def replay(rounds: xr.Dataset, ax: Axes | None = None) -> Axes:
     return _annotate(ax, entries, "{policy} on {instance}, run {run}".format(**rounds.attrs))
 
 
-def _flat_settings(description: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A policy's name and settings, with those of a policy that it wraps."""
-    name, settings = description["name"].rpartition(":")[2], dict(description["settings"])
-    if name != "Batched":
-        return name, settings
-    inner, more = _flat_settings(settings.pop("policy"))
-    return f"Batched({inner})", settings | more
-
-
 def panels(*results: xr.Dataset) -> Figure:
     """A `regret` panel for each instance of each result. A policy has the same colour in all of them."""
     whole = [with_all_dimensions(result) for result in results]
@@ -177,6 +149,35 @@ def panels(*results: xr.Dataset) -> Figure:
     for position, single in enumerate(singles, start=1):
         regret(single, figure.add_subplot(rows, columns, position), colors=colors)
     return figure
+
+
+def _flat_settings(description: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A policy's name and settings, with those of a policy that it wraps."""
+    name, settings = description["name"].rpartition(":")[2], dict(description["settings"])
+    if name != "Batched":
+        return name, settings
+    inner, more = _flat_settings(settings.pop("policy"))
+    return f"Batched({inner})", settings | more
+
+
+def _curves_along(name: str, result: xr.Dataset) -> dict[str, list[tuple[float, str]]]:
+    """For each curve's label: the setting's values, each with the label of the policy that has it."""
+    texts = result["policy_settings"].to_series()
+    described = {policy: _flat_settings(json.loads(text)) for policy, text in texts.items()}
+    seen: dict[tuple[str, str], set[str]] = defaultdict(set)
+    numeric = set()
+    for kind, settings in described.values():
+        numeric |= {key for key, value in settings.items() if isinstance(value, int | float)}
+        for key, value in settings.items():
+            seen[kind, key].add(str(value))
+    checks.one_of("The setting", name, sorted(numeric))
+
+    curves = defaultdict(list)
+    for policy, (kind, settings) in described.items():
+        if isinstance(settings.get(name), int | float):
+            others = [f"{key}={value}" for key, value in settings.items() if key != name and len(seen[kind, key]) > 1]
+            curves[", ".join([kind, *others])].append((settings[name], policy))
+    return curves
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -52,6 +52,16 @@ def test_each_setting_in_a_list_reaches_its_own_runs():
     assert pulls[:, 0, :, 1].tolist() == [[48] * 3, [1] * 3]
 
 
+def test_a_whole_number_setting_too_large_for_32_bits_keeps_its_value():
+    class Long(imab.IndexPolicy):
+        horizon: int = 10**12
+
+        def index(self, arm, t):
+            return jnp.where(self.horizon > 9e11, arm.alphabet_size, jnp.nan)
+
+    assert imab.simulate(SOURCES, Long(), horizon=10, runs=1)["pulls"].values.ravel().tolist() == [1, 8, 1]
+
+
 def test_an_index_that_turns_nan_is_an_error_that_names_the_policy():
     class Late(imab.IndexPolicy):
         until: float = 1e9

@@ -114,7 +114,7 @@ def _store(tables: Tree, positions: Array, values: Any) -> Tree:
 
             return jax.tree.map(update, flats, values)
 
-        return lax.fori_loop(0, len(positions), write_one, flats)
+        return lax.fori_loop(0, len(positions), write_one, flats, unroll=4)
 
     flats = jax.tree.map(jnp.ravel, tables)
     flats = lax.platform_dependent(flats, *settle((positions, values)), cpu=one_by_one, default=scatter)

@@ -33,15 +33,11 @@ def _runs_last(game: Game) -> Any:
     return batch_game(len(game.first_row), has_runs, game)
 
 
-def _every_arm(game: Game) -> Array:
-    return jnp.arange(game.laws.arms, dtype=jnp.int32)[:, None]
-
-
 def start(game: Game) -> BatchState:
     """The state before round 1."""
     game = _runs_last(game)
     counts = jnp.zeros((game.laws.symbols, game.laws.arms, len(game.first_row)), jnp.float64)
-    arms = game.laws.describe(game.first_row + _every_arm(game), counts[0], counts, {})
+    arms = game.laws.describe(game.first_row + game.every_arm, counts[0], counts, {})
     zero = jnp.zeros_like(game.first_row)
     return BatchState(arms, game.policy.policy.blank_memory(arms), counts[0, 0], zero, zero, zero)
 
@@ -53,19 +49,17 @@ def _play_batch(game: Any, state: BatchState, noise: Noise, playing: Array) -> t
     def pick(tree: Any, arm: Array) -> Any:
         return settle(jax.tree.map(lambda x: x[..., arm, jnp.arange(len(arm))], tree))
 
-    scores, memory = policy.scores(
-        Turn(state.arms, state.rounds + 1, noise, lambda arm: pick(state.arms, arm)), state.memory
-    )
+    turn = Turn(state.arms, state.rounds + 1, noise, lambda arm: pick(state.arms, arm))
+    scores, memory = policy.scores(turn, state.memory)
     arm, failed = best_arm(scores, state.arms.pulls, noise.round_words()[0])
 
     before, row = pick(state.arms, arm), game.first_row + arm
     size = settle(jnp.where(playing, game.policy.batch_size(before.pulls), 0))
     after = game.laws.describe(row, before.pulls + size, before.counts + game.laws.draw_counts(row, size, noise), {})
-    remembered = policy.remember(
-        after, pick(memory, arm), Sighting(0 * arm, jnp.nan * size, state.rounds + size, noise)
-    )
+    sighting = Sighting(times_seen=0 * arm, reward=jnp.nan * size, t=state.rounds + size, noise=noise)
+    remembered = policy.remember(after, pick(memory, arm), sighting)
 
-    pulled = _every_arm(game) == arm
+    pulled = game.every_arm == arm
     arms, memory = jax.tree.map(
         lambda new, old: jnp.where(pulled, new[..., None, :], old), settle((after, remembered)), (state.arms, memory)
     )
@@ -94,5 +88,5 @@ def play_until(state: BatchState, stop: Array, game: Game, stream: Noise, runs: 
         state,
     )
     # A batch is never cut short, so a checkpoint changes no decision. Its pulls past the stop are left out.
-    overshoot = jnp.where(_every_arm(game) == state.last_arm, state.rounds - stop, 0)
+    overshoot = jnp.where(game.every_arm == state.last_arm, state.rounds - stop, 0)
     return state, Standing((state.arms.pulls - overshoot).astype(jnp.int64), None)

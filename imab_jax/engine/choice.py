@@ -32,7 +32,11 @@ def _draw_among(scores: Array, top: Array, word: Array) -> Array:
     bits = (arms - 1).bit_length()
     constants = (np.random.SeedSequence(0).generate_state(arms) << bits | np.arange(arms, dtype=np.uint32)) << 1 | 1
     odd = word | 1
-    winner = fold(lax.max, scores, constants[:, None], term=lambda score, c: jnp.where(score == top, odd * c, 0))
+
+    def ticket(score: Array, constant: Array) -> Array:
+        return (odd * constant) & -(score == top).astype(jnp.uint32)  # A mask is faster here than `where`.
+
+    winner = fold(lax.max, scores, constants[:, None], term=ticket)
 
     inverse = odd  # Right in its low 3 bits, and each Newton step doubles that.
     for _ in range((bits // 3).bit_length()):

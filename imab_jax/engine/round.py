@@ -55,12 +55,18 @@ class Game(NamedTuple):
     first_row: Array
     policy: Policy
 
+    @property
+    def every_arm(self) -> Array:
+        """[arms, 1] arm numbers."""
+        return jnp.arange(self.laws.arms, dtype=jnp.int32)[:, None]
+
     def describe(self, arm: Array, pulls: Array, counts: Any, sums: dict[str, Tally]) -> Any:
         """What the policy may know of an arm. `counts` has symbols first."""
         pulls, counts = jax.tree.map(lambda x: x.astype(jnp.float32), (pulls, counts))
         return self.laws.describe(self.first_row + arm, pulls, counts, {name: x.rounded() for name, x in sums.items()})
 
     def row(self, counts: Any, arm: Array) -> Array | None:
+        """One arm's counts in each run, if policies see counts."""
         return tables.row(counts, arm) if self.laws.shows_counts else None
 
     def describe_one(self, state: State, arm: Array) -> Any:
@@ -70,8 +76,8 @@ class Game(NamedTuple):
 
     def describe_all(self, state: State) -> Any:
         """What the policy may know of every arm. The compiler drops whatever the policy does not read."""
-        every_arm = jnp.arange(self.laws.arms, dtype=jnp.int32)[:, None]
-        return self.describe(every_arm, state.pulls, state.counts.T if self.laws.shows_counts else None, state.sums)
+        counts = state.counts.T if self.laws.shows_counts else None
+        return self.describe(self.every_arm, state.pulls, counts, state.sums)
 
     def turn(self, state: State, noise: Noise) -> Turn:
         """What the policy has for its next choice."""

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from imab_jax.arrays.noise import Noise
-from imab_jax.engine import round as batched
+from imab_jax.engine import round as core
 from imab_jax.engine.round import Game, State
 from imab_jax.instances.base import Observation
 
@@ -46,7 +46,7 @@ def _play_runs(runs: int, has_runs: Any, game: Game, state: State, noise: Noise)
     spread = _runs_last(runs, state_has_runs, state)
     state = spread._replace(counts=_runs_first(spread.counts), rounds=state.rounds)
     noise = noise._replace(run=_runs_last(runs, noise_has_runs.run, noise.run))
-    state, *outcome = batched.play(batch_game(runs, game_has_runs, game), state, noise)
+    state, *outcome = core.play(batch_game(runs, game_has_runs, game), state, noise)
     result = (_state_runs_first(state), *_runs_first(outcome))
     return result, jax.tree.map(lambda x: x.ndim > 0, result)
 
@@ -59,9 +59,14 @@ def _only_run(tree: Any) -> Any:
     return jax.tree.map(lambda x: x[0] if x.ndim else x, tree)
 
 
+def as_batch(game: Game) -> Game:
+    """One run's game as a batch of one."""
+    return batch_game(1, _no_runs(game), game)
+
+
 def start(game: Game) -> State:
     """One run's state before round 1."""
-    return _only_run(_state_runs_first(batched.start(batch_game(1, _no_runs(game), game))))
+    return _only_run(_state_runs_first(core.start(as_batch(game))))
 
 
 @custom_vmap

@@ -88,6 +88,8 @@ class Policy(eqx.Module):
                     f"{type(self).__name__}{jax.tree_util.keystr(path)} must be a number, but got {value!r}. "
                     "Declare any other kind of setting with equinox.field(static=True)."
                 )
+            if isinstance(array, np.ndarray) and np.any(np.abs(array) >= 2**31):
+                return array.astype(real)  # As an int32 it would wrap round.
             return array.astype({"b": bool, "f": real}.get(array.dtype.kind, np.int32))
 
         return jax.tree.map_with_path(convert, self)

@@ -9,9 +9,9 @@ import jaxlib.version
 import numpy as np
 
 from imab_jax.arrays.noise import Noise
-from imab_jax.engine import round as batched
+from imab_jax.engine import round as core
 from imab_jax.engine.round import Game
-from imab_jax.engine.single import batch_game
+from imab_jax.engine.single import as_batch
 from imab_jax.instances.base import Instance, Laws
 from imab_jax.policies.base import Policy
 from imab_jax.sweep.catalogue import users_policy
@@ -72,11 +72,9 @@ def code_digest(policy: Policy, laws: Laws, *, afresh: bool) -> str:
 
 
 def _scores_program(game: Game) -> str:
-    def one_run(game: Game) -> Game:
-        return batch_game(1, jax.tree.map(lambda _: False, game), game)
-
     def scores(game: Game, state: Any, noise: Noise) -> Any:
-        return one_run(game).policy.scores(one_run(game).turn(state, noise), state.memory)
+        game = as_batch(game)
+        return game.policy.scores(game.turn(state, noise), state.memory)
 
-    state = jax.eval_shape(lambda game: batched.start(one_run(game)), game)
+    state = jax.eval_shape(lambda game: core.start(as_batch(game)), game)
     return jax.jit(scores).lower(game, state, Noise.from_seed(0)).as_text()
