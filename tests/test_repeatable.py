@@ -70,7 +70,7 @@ def test_seeds_and_runs_differ_and_policies_are_paired():
     assert len(np.unique([first[0, 0, :, -1], second[0, 0, :, -1]])) == 200
 
 
-def test_a_grid_of_settings_and_instances_compiles_once(caplog):
+def test_a_grid_of_settings_and_instances_compiles_once(caplog, request):
     class Fresh(imab.IndexPolicy):
         c: float
 
@@ -78,7 +78,9 @@ def test_a_grid_of_settings_and_instances_compiles_once(caplog):
             return arm.entropy + self.c / arm.pulls
 
     instances = [random_sources(seed, 3, 3) for seed in range(4)]
-    with jax.log_compiles():
-        imab.simulate(instances, [Fresh(c) for c in (1, 0.5, np.float32(2), np.int64(3))], horizon=50, runs=30)
-        imab.simulate(instances[::-1], Fresh(9.0), horizon=70, runs=200, seed=1, checkpoints=[3])
+    # Loops compile in other threads, which the context manager for this setting does not reach.
+    jax.config.update("jax_log_compiles", True)
+    request.addfinalizer(lambda: jax.config.update("jax_log_compiles", False))
+    imab.simulate(instances, [Fresh(c) for c in (1, 0.5, np.float32(2), np.int64(3))], horizon=50, runs=30)
+    imab.simulate(instances[::-1], Fresh(9.0), horizon=70, runs=200, seed=1, checkpoints=[3])
     assert sum("Compiling jit(tagged)" in record.getMessage() for record in caplog.records) == 1
