@@ -52,7 +52,7 @@ def test_a_run_ignores_the_rest_of_the_call(policy, monkeypatch):
 @pytest.mark.parametrize("policy", POLICIES[:-1], ids=str)
 def test_cached_indexes_are_the_same_bits_in_every_place_of_a_tile(policy):
     settings = jax.tree.map(lambda x: np.full(64, x), policy.with_array_settings())
-    game = Game(random_sources(0).laws, np.zeros(64, np.int32), settings)
+    game = Game(jax.device_put(random_sources(0).laws), np.zeros(64, np.int32), settings)
     loop = compile_loop(game, jax.devices("cpu")[0])
     stops = np.full(loop.stops, 3000, np.int32)
     state, _ = loop.advance(loop.start(game), game, Noise.from_seed(0), np.full(64, 9, np.uint32), stops)
