@@ -1,4 +1,4 @@
-"""Estimators of entropy from counts. docs/estimators.md has the formulas and their sources."""
+"""Estimators of entropy from counts. docs/estimators.md has the formulas."""
 
 from collections.abc import Callable
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -35,6 +36,12 @@ def environment_changes(old: dict[str, Any], new: dict[str, Any]) -> str:
     return "; ".join(f"{key} {old.get(key)}, not {value}" for key, value in new.items() if old.get(key) != value)
 
 
+def shape_key(tree: Any) -> Hashable:
+    """Equal for trees of arrays that trace to the same program."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, *((leaf.shape, leaf.dtype) for leaf in leaves)
+
+
 def digest(*parts: str | bytes) -> int:
     """64 bits that stand for the parts."""
     hasher = hashlib.sha256()
@@ -59,8 +66,7 @@ def code_digest(policy: Policy, laws: Laws, *, afresh: bool) -> str:
         return ""
     # Only the shapes of one instance matter.
     game = Game(jax.tree.map(lambda x: x[: laws.arms], laws), np.int32(0), inner.with_array_settings())  # type: ignore[arg-type]
-    leaves, structure = jax.tree.flatten(game)
-    key = (structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
+    key = shape_key(game)
     if afresh or key not in _known_code:
         try:
             with jax.enable_x64(False):

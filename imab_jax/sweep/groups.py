@@ -79,8 +79,7 @@ def _alike(trees: Sequence[Any]) -> list[list[int]]:
     """The positions of trees that can share compiled code, in a list for each kind."""
     kinds: dict[Hashable, list[int]] = defaultdict(list)
     for position, tree in enumerate(trees):
-        leaves, structure = jax.tree.flatten(tree)
-        kinds[structure, *((leaf.shape, leaf.dtype) for leaf in leaves)].append(position)
+        kinds[fingerprint.shape_key(tree)].append(position)
     return list(kinds.values())
 
 
@@ -91,7 +90,7 @@ def split(request: Request, *, retrace: bool = False) -> list[Group]:
     names = [str(p) + ("" if label == str(p) else f" ({label!r})") for label, p in zip(labels, policies, strict=True)]
     instance_names, instances = list(request.instances), list(request.instances.values())
 
-    groups = []
+    groups, policy_kinds = [], _alike(arrays)
     for positions in _alike([instance.laws for instance in instances]):
         chosen = [instances[i] for i in positions]
         # Padding to a power of two lets most numbers of instances share a compilation.
@@ -100,7 +99,7 @@ def split(request: Request, *, retrace: bool = False) -> list[Group]:
         gaps = np.array([instance.gaps_until(request.horizon) for instance in chosen])
         best = [table.totals(request.checkpoints).max(axis=0) for table in chosen if isinstance(table, RewardTable)]
         digests = [fingerprint.instance_digest(instance) for instance in chosen]
-        for members in _alike(arrays):
+        for members in policy_kinds:
             code = fingerprint.code_digest(policies[members[0]], chosen[0].laws, afresh=retrace)
             prefixes = [f"{request.seed} {code} {catalogue.to_json(policies[i])}" for i in members]
             group = Group(
