@@ -197,7 +197,7 @@ class BetaRewards(Rewards):
 
     def step(self, state: PyTree, arm: Array, t: Array, key: Array) -> tuple[PyTree, Observation]:
         shapes = jnp.stack([jnp.asarray(shapes, jnp.float32)[arm] for shapes in (self.a, self.b)])
-        return state, Observation(arm, jnp.int32(0), sampling.beta(key, shapes))
+        return state, Observation(arm, jnp.int32(0), sampling.small_beta(key, shapes))
 
     @property
     def means(self) -> Floats:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import digamma
 
 from imab_jax.information.renyi import RenyiEstimate
-from imab_jax.numerics.elementary import log_positive
+from imab_jax.numerics.elementary import digamma_positive, log_positive
 
 TIE_TOLERANCE = 1e-12
 """True values this close are equal. Otherwise rounding would make a permuted copy of the best arm suboptimal."""
@@ -93,7 +92,7 @@ class Arm(NamedTuple):
 
 def _grassberger(counts: Array, pulls: Array) -> Array:
     """log n − Σ c·G(c)/n, with G(c) = ψ(⌊c/2⌋ + ½) + log 2 (Grassberger, 2003)."""
-    surprise = jnp.log(pulls / 2)[..., None] - digamma(jnp.floor(counts / 2) + 0.5)
+    surprise = jnp.log(pulls / 2)[..., None] - digamma_positive(jnp.floor(counts / 2) + 0.5)
     # This joins each odd count to the next even one by a straight line, and is 0 at whole numbers.
     bridge = jnp.maximum(counts % 2 - 1, 0) * (2 + 2 / jnp.maximum(jnp.floor(counts), 1))
     return (counts * surprise - bridge).sum(axis=-1) / pulls

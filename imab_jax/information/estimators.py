@@ -5,9 +5,10 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import digamma, entr
+from jax.scipy.special import entr
 
 from imab_jax.information.arm import Arm
+from imab_jax.numerics.elementary import digamma_positive
 
 
 def _symbols_where(condition: Array, arm: Arm) -> Array:
@@ -42,7 +43,7 @@ def chao_wang_jost(arm: Arm) -> Array:
     n = arm.pulls
     f1, f2 = _symbols_where(arm.counts == 1, arm), _symbols_where(arm.counts == 2, arm)
     decay = jnp.where(f2 > 0, 2 * f2 / ((n - 1) * f1 + 2 * f2), 2 / ((n - 1) * jnp.maximum(f1 - 1, 0) + 2))
-    seen = (arm.counts * (digamma(n)[..., None] - digamma(jnp.maximum(arm.counts, 1)))).sum(axis=-1)
+    seen = (arm.counts * (digamma_positive(n)[..., None] - digamma_positive(jnp.maximum(arm.counts, 1)))).sum(axis=-1)
     return (seen + f1 * _tail_series(decay, n)) / n
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from imab_jax.information.arm import Arm
-from imab_jax.numerics.elementary import log_positive
+from imab_jax.numerics.elementary import log1p_positive, log_positive
 
 
 class RewardArm(NamedTuple):
@@ -37,8 +37,10 @@ def kl_upper_limit(mean: Array, radius: Array) -> Array:
     m, rest, r = jnp.maximum(mean, tiny), jnp.maximum(1 - mean, tiny), jnp.maximum(radius, tiny)
     # kl is at least δ²/(2q) and δ²/(2(1 − m)) with δ = q − m, and at least (1 − m)·z + m·log m.
     step = jnp.minimum(r + jnp.sqrt(r * (r + 2 * m)), jnp.sqrt(2 * rest * r))
-    z = jnp.minimum(jnp.where(step < rest, -jnp.log1p(-step / rest), jnp.inf), (r - m * log_positive(m) + 1e-7) / rest)
+    z = jnp.minimum(
+        jnp.where(step < rest, -log1p_positive(-step / rest), jnp.inf), (r - m * log_positive(m) + 1e-7) / rest
+    )
     for _ in range(4):
         step = -rest * jnp.expm1(-z)
-        z -= (rest * z - m * jnp.log1p(step / m) - r) * (m + step) / step
+        z -= (rest * z - m * log1p_positive(step / m) - r) * (m + step) / step
     return jnp.minimum(mean - rest * jnp.expm1(-z), 1)

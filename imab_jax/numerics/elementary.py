@@ -19,13 +19,50 @@ def log_positive(x: Array) -> Array:
     """log(x) to float32 rounding, for finite x > 0 alone. With no special cases it is twice as fast as `jnp.log`."""
     if x.dtype != jnp.float32:
         return jnp.log(x)
-    # x = 2^exponent · mantissa, with the mantissa between √½ and √2, and log(mantissa) = 2·artanh(s).
+    exponent, mantissa = _split(x)
+    return _log_from(exponent, (mantissa - 1) / (mantissa + 1))
+
+
+@jax.jit
+def log1p_positive(x: Array) -> Array:
+    """log(1 + x) likewise, for finite x > −1 alone. `jnp.log1p` may compile to scalar code on a CPU."""
+    if x.dtype != jnp.float32:
+        return jnp.log1p(x)
+    exponent, mantissa = _split(1 + x)
+    excess = jnp.where(exponent == 0, x, mantissa - 1)
+    return _log_from(exponent, excess / (excess + 2))
+
+
+def _split(x: Array) -> tuple[Array, Array]:
+    """x = 2^exponent · mantissa, with the mantissa between √½ and √2."""
     exponent = (x.view(jnp.int32) - _SQRT_HALF_BITS) >> 23
-    mantissa = (x.view(jnp.int32) - (exponent << 23)).view(jnp.float32)
-    s = (mantissa - 1) / (mantissa + 1)
+    return exponent, (x.view(jnp.int32) - (exponent << 23)).view(jnp.float32)
+
+
+def _log_from(exponent: Array, s: Array) -> Array:
+    """The logarithm of the mantissa (1 + s)/(1 − s) is 2·artanh(s)."""
     z = s * s
     series = (2 + z * (2 / 3)) + (z * z) * (2 / 5 + z * (2 / 7 + z * (2 / 9)))
     return exponent.astype(jnp.float32) * math.log(2) + s * series
+
+
+@jax.jit
+def digamma_positive(x: Array) -> Array:
+    """ψ(x) for x > 0, by its series at x + 10. JAX's own may be a call to a library, which cannot join a kernel."""
+    far = x + 10
+    z = 1 / (far * far)
+    series = z * (1 / 12 - z * (1 / 120 - z * (1 / 252 - z * (1 / 240 - z * (1 / 132 - z * (691 / 32760))))))
+    return jnp.log(far) - 0.5 / far - series - sum(1 / (x + step) for step in reversed(range(10)))
+
+
+def normal_over_erf(tail: Array) -> Array:
+    """z/erf(z/√2), for the z that a standard normal number exceeds in size with chance `tail`, from 2⁻³² to 1.
+
+    It is a ratio of polynomials, fitted to 2e-7.
+    """
+    r = jnp.sqrt(6 - log_positive(tail * (2 - tail))) - 3
+    above = 2.296035064 + r * (4.165467897 + r * (4.650004008 + r * (3.213338379 + r * (1.362926291 + r * 0.27001111))))
+    return above / (1 + r * (0.921223332 + r * (1.181004365 + r * (0.478726088 + r * 0.185672717))))
 
 
 def entry(tree: Tree, index: ArrayLike | slice) -> Tree:

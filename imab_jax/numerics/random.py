@@ -66,6 +66,27 @@ def words(key: Array, slots: ArrayLike = 0) -> Array:
     return philox(*Streams.from_key(key), jnp.asarray(slots).astype(jnp.uint32))
 
 
+class ManyWords(NamedTuple):
+    """`words` at a fifth of the cost, where a key serves many slots. Use one or the other with a key.
+
+    Two of Philox's words are the key of a short hash of the slot. Its constants are those of Wellons's "triple32".
+    """
+
+    offset: Array
+    mask: Array
+
+    @classmethod
+    def of(cls, key: Array) -> Self:
+        return cls(words(key, 0), words(key, 1))
+
+    def __call__(self, slots: Array) -> Array:
+        word = self.offset + slots * np.uint32(_GOLDEN_RATIO)
+        word = (word ^ word >> 17) * np.uint32(0xED5AD4BB) ^ self.mask
+        word = (word ^ word >> 11) * np.uint32(0xAC4C1B51)
+        word = (word ^ word >> 15) * np.uint32(0x31848BAB)
+        return word ^ word >> 14
+
+
 @jax.jit
 def tie_word(key: Array) -> Array:
     """A uniform uint32, independent of `words`, that costs next to nothing where many runs play the same round.
@@ -74,7 +95,7 @@ def tie_word(key: Array) -> Array:
     The run's half is then stirred in as SplitMix does, with MurmurHash3's finaliser.
     """
     across, along = Streams.from_key(key)
-    word = philox(np.uint32(0), along, np.uint32(2**32 - 1)) + across * np.uint32(_GOLDEN_RATIO)
+    word = philox(jnp.uint32(0), along, jnp.uint32(2**32 - 1)) + across * np.uint32(_GOLDEN_RATIO)
     word = (word ^ word >> 16) * np.uint32(0x85EBCA6B)
     word = (word ^ word >> 13) * np.uint32(0xC2B2AE35)
     return word ^ word >> 16

@@ -1,17 +1,19 @@
 """Exact gamma, beta and binomial draws. Those of `jax.random` need a key for each draw, and are many times slower.
 
-Draws from one key are independent if they take different slots of `random.words`.
+Draws from one key are independent if they take different slots of its words. Gammas and betas use `ManyWords`, and
+binomials `words`, so one key must not serve both.
 """
 
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from imab_jax.numerics.elementary import log_positive
-from imab_jax.numerics.random import words
+from imab_jax.numerics.elementary import log1p_positive, log_positive, normal_over_erf
+from imab_jax.numerics.random import ManyWords, words
 
 _ROW = 24
 _SLOTS_PER_DRAW = 3
@@ -26,56 +28,83 @@ def uniform(word: Array, dtype: DTypeLike = jnp.float32) -> Array:
 
 def exponential(word: Array) -> Array:
     """A standard exponential number, from a uniform uint32. The smallest, which win races, have the finest steps."""
-    return -jnp.log1p(-uniform(word))
+    return -log1p_positive(-uniform(word))
 
 
-def normal(word: Array, dtype: DTypeLike = jnp.float32) -> Array:
+def normal(word: Array) -> Array:
     """A standard normal number, from a uniform uint32."""
-    return 2**0.5 * lax.erf_inv(((word.view(jnp.int32) >> 8).astype(dtype) + 0.5) * 2.0**-23)
+    tail = ((word >> 1).view(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-31
+    return jnp.where(word & 1, tail - 1, 1 - tail) * normal_over_erf(tail)
 
 
 def _first_slots(shape: tuple[int, ...]) -> Array:
     return _SLOTS_PER_DRAW * jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
 
 
-def _propose_gamma(key: Array, shape: Array, slot: Array) -> Array:
-    """One try of Marsaglia and Tsang's method (2000): a draw, or −1 if it is rejected."""
+def _gamma_proposal(shape: Array, word: Array) -> tuple[Array, Array]:
+    """One of Marsaglia and Tsang's (2000), and the logarithm of the chance that it is accepted."""
     d = shape - 1 / 3
     # Not 1/√, which compiles to an estimate that differs between processors.
-    w = jnp.sqrt(1 / (9 * d)) * normal(words(key, slot), d.dtype)
-    # The log of the acceptance ratio is 3d times the tail of log(1 + w)'s series, which cancels for small w.
+    w = jnp.sqrt(1 / (9 * d)) * normal(word).astype(d.dtype)
+    # The logarithm is 3d times the tail of log(1 + w)'s series, which cancels for small w.
     series = -(w**4) * (1 / 4 - w * (1 / 5 - w * (1 / 6 - w / 7)))
     tail = jnp.where(jnp.abs(w) < 0.1, series, log_positive(1 + w) - w * (1 - w * (1 / 2 - w / 3)))
-    threshold = log_positive(uniform(words(key, slot + 1), d.dtype))
-    value = jnp.where(jnp.abs(w) < 0.1, d + d * w * (3 + w * (3 + w)), d * (1 + w) ** 3)
-    return jnp.where((w <= -1) | (threshold >= 3 * d * tail), -1, value)
+    return d + d * w * (3 + w * (3 + w)), jnp.where(w > -1, 3 * d * tail, -jnp.inf)
 
 
-def gamma(key: Array, shapes: Array) -> Array:
-    """Gamma draws for an array of shapes of at least 1."""
-    if shapes.shape[-1] > 2 * _ROW:  # Rows are mended side by side, so short ones take fewer passes.
-        rows = jnp.concatenate([shapes.ravel(), jnp.full(-shapes.size % _ROW, 1e6, shapes.dtype)]).reshape(-1, _ROW)
-        return gamma(key, rows).ravel()[: shapes.size].reshape(shapes.shape)
-    places, row_slots = jnp.arange(shapes.shape[-1], dtype=jnp.int32), _first_slots(shapes.shape[:-1])
+def _accepted(value: Array, log_chance: Array, word: Array) -> Array:
+    return jnp.where(log_positive(uniform(word, value.dtype)) < log_chance, value, -1)
+
+
+def _by_rejection(attempt: Callable[..., Array], *shapes: Array) -> Array:
+    """For each entry of the arrays, the first `attempt(slot, *its shapes)` that is not negative."""
+    size = shapes[0].shape
+    if size[-1] > 2 * _ROW:  # Rows are mended side by side, so short ones take fewer passes.
+        padding = jnp.full(-math.prod(size) % _ROW, 1e6, shapes[0].dtype)
+        rows = [jnp.concatenate([x.ravel(), padding]).reshape(-1, _ROW) for x in shapes]
+        return _by_rejection(attempt, *rows).ravel()[: math.prod(size)].reshape(size)
+    places, row_slots = jnp.arange(size[-1], dtype=jnp.int32), _first_slots(size[:-1])
 
     def first_rejected(draws: Array) -> Array:
         return jnp.where(draws < 0, places, len(places)).min(axis=-1)
 
     def retry(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        """Few tries are rejected, so it is cheapest to mend one in each row at a time."""
+        """Few attempts are rejected, so it is cheapest to mend one in each row at a time."""
         draws, place, shift = carry
-        shape = jnp.take_along_axis(shapes, place[..., None], axis=-1, mode="clip")[..., 0]
-        draws = jnp.where(places == place[..., None], _propose_gamma(key, shape, row_slots + shift)[..., None], draws)
+        chosen = (jnp.take_along_axis(x, place[..., None], axis=-1, mode="clip")[..., 0] for x in shapes)
+        draws = jnp.where(places == place[..., None], attempt(row_slots + shift, *chosen)[..., None], draws)
         return draws, first_rejected(draws), shift + _RETRY_STRIDE
 
-    draws = _propose_gamma(key, shapes, _first_slots(shapes.shape))
+    draws = attempt(_first_slots(size), *shapes)
     start = (draws, first_rejected(draws), jnp.uint32(_RETRY_STRIDE))
     return lax.while_loop(lambda carry: carry[1].min() < len(places), retry, start)[0]
 
 
+def gamma(key: Array, shapes: Array) -> Array:
+    """Gamma draws for an array of shapes of at least 1."""
+    word_in = ManyWords.of(key)
+
+    def attempt(slot: Array, shape: Array) -> Array:
+        return _accepted(*_gamma_proposal(shape, word_in(slot)), word_in(slot + 1))
+
+    return _by_rejection(attempt, shapes)
+
+
+def beta(key: Array, firsts: Array, seconds: Array) -> Array:
+    """Beta draws for two arrays of shapes of at least 1. A pair of gammas is accepted or rejected as one."""
+    word_in = ManyWords.of(key)
+
+    def attempt(slot: Array, first_shape: Array, second_shape: Array) -> Array:
+        first, first_chance = _gamma_proposal(first_shape, word_in(slot))
+        second, second_chance = _gamma_proposal(second_shape, word_in(slot + 1))
+        return _accepted(first / (first + second), first_chance + second_chance, word_in(slot + 2))
+
+    return _by_rejection(attempt, firsts, seconds)
+
+
 def _log_shrink(key: Array, shapes: Array) -> Array:
     """log U^(1/shape), the factor that turns a Gamma(shape + 1) draw into a Gamma(shape) draw."""
-    return log_positive(uniform(words(key, _first_slots(shapes.shape) + 2), shapes.dtype)) / shapes
+    return log_positive(uniform(ManyWords.of(key)(_first_slots(shapes.shape) + 2), shapes.dtype)) / shapes
 
 
 def small_gamma(key: Array, shapes: Array) -> Array:
@@ -83,8 +112,8 @@ def small_gamma(key: Array, shapes: Array) -> Array:
     return gamma(key, shapes + 1) * jnp.exp(_log_shrink(key, shapes))
 
 
-def beta(key: Array, shapes: Array) -> Array:
-    """A Beta draw for a pair of shapes. The factors are divided as logarithms, since both may underflow."""
+def small_beta(key: Array, shapes: Array) -> Array:
+    """A Beta draw for any pair of positive shapes. The factors may both underflow, so their logs are subtracted."""
     (first, second), (first_shrink, second_shrink) = gamma(key, shapes + 1), _log_shrink(key, shapes)
     return 1 / (1 + second / first * jnp.exp(second_shrink - first_shrink))
 

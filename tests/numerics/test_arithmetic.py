@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
-from imab_jax.numerics.elementary import log_positive
-from imab_jax.numerics.random import Streams, philox, tie_word, words
+from imab_jax.numerics.elementary import digamma_positive, log1p_positive, log_positive
+from imab_jax.numerics.random import ManyWords, Streams, philox, tie_word, words
 from imab_jax.numerics.tally import Sum, Tally
 
 
@@ -39,6 +39,15 @@ def test_tie_words_are_independent_of_draws_and_of_their_neighbours(over):
     assert independence(ties, jax.vmap(both)(*((one + 1, many) if over == "rounds" else (many, one + 1)))[0]) > 1e-4
 
 
+@pytest.mark.parametrize("apart", [1, 2, 3, 48, 3 * 2**25 + 2])
+def test_many_words_are_independent_across_slots_and_keys(apart):
+    keys = jax.vmap(Streams.from_seed(3).at)(np.arange(200_000))
+    slots = np.uint32([6, 6 + apart, 6 + 2 * apart])
+    first, second, third = jax.vmap(lambda streams: ManyWords.of(streams.key(2))(slots), out_axes=1)(keys)
+    pairs = [(first, second), (first << 28, second << 28), (first - second, second - third), (first[::2], first[1::2])]
+    assert min(independence(*pair) for pair in pairs) > 1e-4
+
+
 def test_no_two_streams_come_near_each_other():
     keys = np.asarray(jax.random.key_data(jax.vmap(Streams(jnp.uint32(0), jnp.uint32(0)).key)(np.arange(1, 10_010))))
     assert np.abs(keys.view(np.int32).astype(int)).max(axis=1).min() > 25e6
@@ -47,6 +56,18 @@ def test_no_two_streams_come_near_each_other():
 def test_log_positive_is_right_to_rounding():
     x = np.concatenate([np.geomspace(1e-37, 1e38, 20_000), np.linspace(0.5, 2, 20_001)]).astype(np.float32)
     np.testing.assert_allclose(jax.jit(log_positive)(x), np.log(x.astype(float)), rtol=3e-7)
+
+
+def test_log1p_positive_is_right_to_rounding():
+    x = np.float32([*np.geomspace(1e-30, 1e30, 20_000), *-np.geomspace(1e-30, 1 - 1e-7, 20_000), 0])
+    np.testing.assert_allclose(jax.jit(log1p_positive)(x), np.log1p(x.astype(float)), rtol=4e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_digamma_positive_is_right_to_rounding(dtype):
+    x, error = np.geomspace(0.01, 1e15, 20_000).astype(dtype), 8 * np.finfo(dtype).eps
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(digamma_positive(x), special.digamma(x.astype(float)), rtol=error, atol=error)
 
 
 def test_a_tally_adds_exactly_across_its_words():

@@ -36,6 +36,22 @@ def test_gamma_draws_fit_their_law_in_float32(draw, shape):
     assert fit(np.asarray(samples, float), stats.gamma(shape)) > 1e-4
 
 
+def test_a_normal_draw_is_the_quantile_of_its_word():
+    words = np.unique(np.geomspace(1, 2**32 - 1, 20_000).astype(np.uint32))
+    exact = stats.norm.isf((words // 2 + 0.5) / 2**32) * np.where(words % 2, -1, 1)
+    np.testing.assert_allclose(jax.jit(sampling.normal)(words), exact, rtol=2e-6, atol=2e-7)
+
+
+@pytest.mark.long
+def test_beta_draws_fit_their_laws_and_are_independent():
+    firsts, seconds = np.float32([[1, 1, 2, 30, 5, 1e6], [1, 40, 3, 1, 1e5, 3e6]])
+    samples = np.asarray(jax.jit(jax.vmap(sampling.beta, (0, None, None)))(keys(), firsts, seconds), float)
+    assert (
+        min(fit(x, stats.beta(float(a), float(b))) for x, a, b in zip(samples.T, firsts, seconds, strict=True)) > 1e-4
+    )
+    assert np.abs(np.corrcoef(samples.T) - np.eye(6)).max() < 4 / DRAWS**0.5
+
+
 def test_each_draw_of_a_long_row_has_its_own_shape():
     shapes = np.tile(np.float32([1, 2.5, 40]), (2, 35))
     samples = np.asarray(jax.jit(jax.vmap(sampling.gamma, (0, None)))(keys(DRAWS // 200), shapes), float)
