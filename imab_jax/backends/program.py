@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from imab_jax.backends.graph import build, keys
-from imab_jax.backends.graph.node import Node, everything_in, inputs_of
+from imab_jax.backends.graph.node import Node, everything_in, inputs_of, work_of
 from imab_jax.backends.graph.rewriting import needed_state, substitute, varying_carry
 from imab_jax.backends.graph.tracing import trace
 from imab_jax.core.checked import Fault, Faults, call
@@ -78,6 +78,11 @@ class Program:
         """All of them, with those inside loops."""
         graphs = self.start, self.following, self.at_checkpoints, self.at_end
         return list(everything_in([node for graph in graphs for node in graph.values()]))
+
+    @functools.cached_property
+    def operations(self) -> float:
+        """How many numbers a round works out. It is infinite if the round holds a loop or a call."""
+        return work_of(list(self.following.values()), ())
 
     @functools.cached_property
     def varying(self) -> set[Node]:

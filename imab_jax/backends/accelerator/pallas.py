@@ -1,5 +1,6 @@
 """One kernel for thousands of rounds, with a run in each thread. Small arrays stay in its registers."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -11,8 +12,10 @@ from jax import Array, lax
 from imab_jax.backends.accelerator.backend import AcceleratorBackend, Stretch
 from imab_jax.backends.accelerator.in_cells import RoundInCells
 from imab_jax.backends.batch import Batch, Lookup, Value
+from imab_jax.backends.graph import build
 from imab_jax.backends.graph.node import Node, in_order
 from imab_jax.backends.graph.rewriting import writes_between
+from imab_jax.backends.graph.stalling import with_fixed_work
 from imab_jax.backends.loop import Layout
 from imab_jax.backends.program import Program
 
@@ -63,6 +66,12 @@ class PallasBackend(AcceleratorBackend):
         _check_fit(self.round)
         if platform != "cpu" and jax.__version_info__ < _OLDEST_JAX:
             raise ValueError(f"the kernel needs JAX {'.'.join(map(str, _OLDEST_JAX))} or later, not {jax.__version__}")
+
+    def prepared(self, program: Program) -> Program:
+        """A thread takes both sides of a branch, which the graph holds as a loop of one iteration or none."""
+        if not all(node.params["at_most_once"] for node in program.nodes if node.op == "loop"):
+            return program
+        return dataclasses.replace(program, following=with_fixed_work(build.constant(True), program.following))
 
     @property
     def rounds_in_a_pass(self) -> int:

@@ -184,7 +184,9 @@ def _simpler_map(node: Node) -> Node | None:
             with_inputs(node, [x.inputs[0] if x.op == "broadcast" else x for x in node.inputs]), node.shape
         )
     same = None
-    if node.name == "convert_element_type" and first.dtype == node.dtype:
+    if node.name in ("eq", "ne") and first == last and first.bounds:
+        same = constant(node.name == "eq")
+    elif node.name == "convert_element_type" and first.dtype == node.dtype:
         same = first
     elif node.name == "select_n" and first.bounds and first.bounds[0] == first.bounds[1]:
         same = node.inputs[1 + first.bounds[0]]

@@ -126,6 +126,14 @@ def dependents(outputs: Iterable[Node], sources: Iterable[Node], known: Containe
     return found
 
 
+def work_of(outputs: Iterable[Node], known: Container[Node]) -> float:
+    """How many numbers are worked out on the way to the outputs. It is infinite if that takes a loop or a call."""
+    nodes = in_order(outputs, known)
+    if any(node.op in ("loop", "call") for node in nodes):
+        return math.inf
+    return sum(node.size for node in nodes if node.op in ("map", "read"))
+
+
 def everything_in(outputs: Iterable[Node]) -> Iterable[Node]:
     """The nodes that the outputs need, with those inside their loops."""
     for node in in_order(outputs):

@@ -11,7 +11,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxpr_as_fun, jaxprs_in_params
 
 from imab_jax.backends.graph import build, indexing, keys, reductions
-from imab_jax.backends.graph.node import Node, in_order
+from imab_jax.backends.graph.node import Node, work_of
 from imab_jax.backends.graph.rewriting import updates_between
 from imab_jax.numerics.elementary import turned_nan
 
@@ -235,23 +235,24 @@ def _scan(inputs: list[Node], params: Any, kinds: list[Any]) -> list[Node]:
 
 
 def _switch(choice: Node, branches: Sequence[Any], operands: list[Node]) -> list[Node]:
-    """The cheapest branch is always taken. Each other replaces its outputs, in the runs that choose it."""
+    """The cheapest branch is always taken, unless it loops. Each other replaces the outputs where it is chosen."""
+    if choice.op == "constant":
+        return _inline(branches[choice.params["value"]], operands)
     results = [_inline(branch, operands) for branch in branches]
-    costs = [_cost(outputs, operands) for outputs in results]
-    cheapest, *others = np.argsort(costs, kind="stable").tolist()
-    outputs = results[cheapest]
-    for number in others:
+    costs = [work_of(outputs, set(operands)) for outputs in results]
+    order = np.argsort(costs, kind="stable").tolist()
+    outputs = results[order[0]]
+    if costs[order[0]] == math.inf and all(isinstance(x.dtype, np.dtype) for x in outputs):
+        outputs = [build.blank(x.shape, x.dtype) for x in outputs]
+    else:
+        del order[0]
+    for number in order:
         is_chosen = build.apply("eq", choice, number)
         if costs[number] <= _CHEAP_BRANCH:
             outputs = [build.where(is_chosen, *pair) for pair in zip(results[number], outputs, strict=True)]
         else:
             outputs = _replaced_if(is_chosen, branches[number], operands, outputs)
     return outputs
-
-
-def _cost(outputs: Sequence[Node], given: Sequence[Node]) -> float:
-    nodes = in_order(outputs, set(given))
-    return sum(math.inf if x.op in ("loop", "call") else x.size for x in nodes if x.op != "constant")
 
 
 def _replaced_if(condition: Node, branch: Any, operands: list[Node], outputs: list[Node]) -> list[Node]:
