@@ -6,7 +6,7 @@ threads find them side by side.
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -80,6 +80,10 @@ class Batch:
     def any_run(self, flags: Array) -> Array:
         return flags.any()
 
+    def elementwise(self, node: Node) -> Callable[..., Array]:
+        assert node.function
+        return node.function
+
     def _compute(self, node: Node, values: list[Any]) -> Any:
         match node.op:
             case "input":
@@ -111,8 +115,7 @@ class Batch:
 
         match node.op:
             case "map":
-                assert node.function
-                return node.function(*map(spread, node.inputs, arrays))
+                return self.elementwise(node)(*map(spread, node.inputs, arrays))
             case "broadcast":
                 return spread(node.inputs[0], arrays[0])
             case "reshape":

@@ -61,6 +61,11 @@ FUNCTIONS = {
     "scans": lambda m, v, i: [lax.scan(lambda c, x: (c + x[i], c * x), v[0], m, reverse=way) for way in (False, True)],
     "a cheap branch": lambda m, v, i: lax.switch(i, [jnp.sin, jnp.cos, jnp.abs], v),
     "a costly branch": lambda m, v, i: lax.cond(i > 2, lambda m: m.at[i % 5].set(collatz(i)[1]), lambda m: m, m),
+    "two costly branches": lambda m, v, i: lax.cond(i > 0, lambda: collatz(i)[1], lambda: 2 * collatz(3 - i)[1]),
+    "a costly loop over long rows": lambda m, v, i: lax.fori_loop(
+        0, i, lambda j, m: lax.while_loop(lambda m: m.sum() < 9 * j, lambda m: jnp.abs(m) * 1.1 + 0.1, m), m
+    ),
+    "a write that all runs share": lambda m, v, i: lax.fori_loop(0, 4, lambda j, m: m.at[j, j + 1].add(v[j % 3]), m),
     "keys": lambda m, v, i: [jax.random.bits(key, (9,)) for key in jax.random.split(key_of(i), 3)],
     "draws": lambda m, v, i: (
         jax.random.normal(key_of(i), (2,)),

@@ -12,9 +12,9 @@ import numpy as np
 from jax import Array, lax
 
 from imab_jax.backends.batch import Batch, Lookup, Value, varies
-from imab_jax.backends.cpu import storage
+from imab_jax.backends.cpu import functions, storage
 from imab_jax.backends.cpu.hints import stored
-from imab_jax.backends.graph.node import Node, in_order
+from imab_jax.backends.graph.node import Node, everything_in, in_order
 from imab_jax.backends.graph.rewriting import carry_of, updates_between, varying_carry
 
 MASKED_ENTRIES = 10
@@ -22,6 +22,8 @@ MASKED_ENTRIES = 10
 _MASKED_ROW = 4
 _RUNS_IN_A_SUBSET = 32
 """LLVM turns the loops over a narrower subset into scalar code."""
+_LONG_ROWS = 12
+"""If a loop's arrays have this many entries on average, one run fills the vector registers by itself."""
 
 
 class CpuBatch(Batch):
@@ -72,6 +74,9 @@ class CpuBatch(Batch):
             found = stored(functools.reduce(lax.bitwise_or, list(rows)))
         return found > 0
 
+    def elementwise(self, node: Node) -> Callable[..., Array]:
+        return functions.BY_NAME.get(node.name) or super().elementwise(node)
+
     # Tables
 
     def read(self, node: Node, table: Value, positions: Value) -> Array:
@@ -85,6 +90,12 @@ class CpuBatch(Batch):
 
     def write(self, node: Node, table: Value, positions: Value, values: Value) -> Value:
         source, index, entry = node.inputs
+        # At a position that all runs share, XLA would fuse the write with the reshaping, and go over the whole table.
+        if len(node.shape) > 1 and not varies(index, positions):
+            if varies(source, table) or varies(entry, values):
+                positions = self.for_each_run(index, positions)
+            else:
+                return self.put(*(jnp.ravel(self.as_array(x)) for x in (table, positions, values))).reshape(node.shape)
         if not self._is_masked(node, table, positions):
             if node not in self._last_writes or isinstance(table, Lookup) or not varies(index, positions):
                 return super().write(node, table, positions, values)
@@ -136,12 +147,14 @@ class CpuBatch(Batch):
         has_keys = not all(isinstance(x.dtype, np.dtype) for x in given)
         if condition not in varying or not is_costly or has_keys or self.width <= _RUNS_IN_A_SUBSET:
             return CpuBatch(self.width).repeat(condition, following, given)
-        return self._repeat_in_subsets(condition, following, given)
+        sizes = [inner.size for inner in everything_in(body) if inner.op == "map"]
+        size = 1 if sum(sizes) >= _LONG_ROWS * len(sizes) else _RUNS_IN_A_SUBSET
+        return self._repeat_in_subsets(condition, following, given, size)
 
     def _repeat_in_subsets(
-        self, condition: Node, following: Mapping[Node, Node], given: Mapping[Node, Value]
+        self, condition: Node, following: Mapping[Node, Node], given: Mapping[Node, Value], size: int
     ) -> list[Array]:
-        """A loop with a costly body, of which each iteration is done only in the runs that need it."""
+        """A loop with a costly body, of which each iteration is done only in the runs that need it, `size` at once."""
 
         def inside(carry: list[Array]) -> dict[Node, Value]:
             return {**given, **dict(zip(following, carry, strict=True))}
@@ -151,7 +164,7 @@ class CpuBatch(Batch):
             return carry, self.for_each_run(condition, flags).astype(jnp.int32)
 
         def iterate(carry: list[Array], runs: Array) -> list[Array]:
-            subset = CpuBatch(_RUNS_IN_A_SUBSET)
+            subset = CpuBatch(size) if size > 1 else _OneRun(size)
             views = {node: self._in_subset(node, value, runs) for node, value in inside(carry).items()}
             results = subset.evaluate(list(following.values()), views)
             flats = []
@@ -162,7 +175,7 @@ class CpuBatch(Batch):
             return flats
 
         def body(state: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
-            return with_flags(self._for_flagged_runs(state[1], iterate, state[0]))
+            return with_flags(self._for_flagged_runs(state[1], size, iterate, state[0]))
 
         start = with_flags([self.for_each_run(node, given[node]) for node in following])
         return lax.while_loop(lambda state: self.any_run(state[1]), body, start)[0]
@@ -181,9 +194,9 @@ class CpuBatch(Batch):
         )
 
     def _for_flagged_runs(
-        self, flags: Array, work: Callable[[list[Array], Array], list[Array]], carry: list[Array]
+        self, flags: Array, size: int, work: Callable[[list[Array], Array], list[Array]], carry: list[Array]
     ) -> list[Array]:
-        """Apply `work(carry, runs)` to the runs whose flag is 1, a subset at a time. The last few may be repeated."""
+        """Apply `work(carry, runs)` to the runs whose flag is 1, `size` at a time. The last few may be repeated."""
 
         def enlist(run: Array, listed: tuple[Array, Array]) -> tuple[Array, Array]:
             order, count = listed
@@ -191,12 +204,19 @@ class CpuBatch(Batch):
             return order, count + _entry(flags, run)[0]
 
         def one_subset(number: Array, carry: list[Array]) -> list[Array]:
-            places = number * _RUNS_IN_A_SUBSET + lax.iota(jnp.int32, _RUNS_IN_A_SUBSET)
+            places = number * size + lax.iota(jnp.int32, size)
             return work(carry, stored(self.take(order, jnp.minimum(places, count - 1))))
 
         zero = jnp.int32(0)
         order, count = lax.fori_loop(zero, jnp.int32(self.width), enlist, (jnp.zeros_like(flags), zero))
-        return lax.fori_loop(zero, (count + _RUNS_IN_A_SUBSET - 1) // _RUNS_IN_A_SUBSET, one_subset, carry)
+        return lax.fori_loop(zero, (count + size - 1) // size, one_subset, carry)
+
+
+class _OneRun(CpuBatch):
+    """What it looks up has no axis for runs. XLA would not make vector code of arrays that end in an axis of 1."""
+
+    def _look_up(self, table: Lookup, positions: Array) -> Array:
+        return super()._look_up(table, positions)[..., 0]
 
 
 def _as_bits(x: Array) -> Array:
@@ -223,4 +243,6 @@ def _put_one_by_one(flats: Sequence[Array], positions: Array, values: Sequence[A
             for flat, value in zip(flats, values, strict=True)
         ]
 
-    return lax.fori_loop(0, len(positions), put_one, list(flats), unroll=4)
+    # XLA removes a loop of one iteration, and then copies the tables. So a lone entry is written twice.
+    count = max(len(positions), 2)
+    return lax.fori_loop(0, count, put_one, list(flats), unroll=min(count // 2, 4))

@@ -14,6 +14,8 @@ KERNEL_OPTIONS: dict[str, Any] = {
     # At its highest level, LLVM unrolls a loop over a few runs into scalar code.
     "xla_backend_optimization_level": 2,
     "xla_cpu_prefer_vector_width": 512,
+    # It would take a costly branch, which is a loop of one iteration or none, and do the work ahead of the loop.
+    "xla_disable_hlo_passes": "while-loop-invariant-code-motion",
     # Without it, XLA copies a table whose old entry is read in the round that overwrites it.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }

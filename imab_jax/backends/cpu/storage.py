@@ -17,7 +17,7 @@ _CYCLES = _SLOW | {
     "div": 12,
     "sqrt": 15,
     "mul": 3,
-    "mulhi": 5,
+    "mulhi": 10,
     "threefry": 50,
     "select_n": 1,
     "bitcast_convert_type": 0,
@@ -44,7 +44,9 @@ def plan(
         return node.size * (width if node in varying else 1)
 
     order, results = in_order(outputs, given), set(outputs)
-    positions = {node.inputs[1] for node in order if node.op in ("read", "write")}
+    # A table that is computed as it is flattened compiles to scalar code.
+    indexing = {source for node in order if node.op in ("read", "write") for source in node.inputs[:2]}
+    indexing |= {source for node in order if node.op == "loop" for source in node.inputs if source.shape}
     uses: dict[Node, set[_Use]] = defaultdict(set)
     chains: dict[Node, int] = defaultdict(int)  # The longest latency from each node to the end of a loop.
     is_stored = dict(decided)
@@ -53,7 +55,8 @@ def plan(
         uses[node] |= {own} if node in results else set()
         repeats = sum(use.times for use in uses[node]) / max(entries(node), 1)
         ends_a_chain = chains[node] > _LONGEST_CHAIN and node in varying and node.dtype != bool
-        is_stored.setdefault(node, _is_worth_storing(node, repeats, is_wanted=node in positions or ends_a_chain))
+        is_wanted = node in indexing or ends_a_chain or _is_a_partial_sum(node, uses[node])
+        is_stored.setdefault(node, _is_worth_storing(node, repeats, is_wanted=is_wanted))
         asked, chain = ({own}, 0) if is_stored[node] else (uses[node], chains[node])
         for source in node.inputs:
             if node.op not in ("map", *_VIEWS):  # The others take whole arrays.
@@ -63,6 +66,12 @@ def plan(
             uses[source] |= {use._replace(route=(*use.route, node)) for use in asked} if is_moved else asked
             chains[source] = max(chains[source], chain + _latency(node))
     return is_stored
+
+
+def _is_a_partial_sum(node: Node, uses: set[_Use]) -> bool:
+    """Whether it joins slices of computed terms, and is then sliced. XLA would not fuse so many terms in one loop."""
+    has_terms = any(x.op == "slice" and x.inputs[0].op in ("map", "transpose") for x in node.inputs)
+    return has_terms and all(use.route[-1].op == "slice" for use in uses)
 
 
 def _latency(node: Node) -> int:
