@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from imab_jax.information.arm import Arm
-from imab_jax.numerics.elementary import log_positive
+from imab_jax.numerics.elementary import log1p_positive, log_positive
 
 NEGLIGIBLE_SHARE = 1e-30
 """Rarer symbols are treated as unseen, which keeps exp(−y) finite."""
@@ -66,7 +66,7 @@ class Family(NamedTuple):
         # Since Σ p·offset = 0, the mean of y is −pull, and the normalising constant is 1 + excess.
         pull = jnp.sum(self.shares * above) * s / (1 + s)
         excess = jnp.sum(self.shares * below) + unseen + pull
-        log_norm, norm = jnp.log1p(excess), 1 + excess
+        log_norm, norm = log1p_positive(excess), 1 + excess
 
         weights = self.shares * (y + above) / (growth * (1 + s * growth))
         first, second = jnp.sum(weights) - unseen, jnp.sum(weights * (y + above)) + unseen
@@ -78,12 +78,12 @@ class Family(NamedTuple):
         d = self.offsets
         y = jnp.minimum(d / (1 + s), jnp.where(d > 0, log_positive(1 + jnp.abs(d) / s), d + s))
 
-        def refine(_: int, y: Array) -> Array:
+        # Each step triples the digits. Only the last needs exp(y) − 1 to be precise where y is tiny.
+        for steps_left in reversed(range(2 if d.dtype == jnp.float32 else 3)):
             growth = jnp.exp(y)
-            error, slope = s * (y + _tangent_gaps(y, growth)[0]) + y - d, 1 + s * growth
-            return y - error * slope / (slope * slope - error * (slope - 1) / 2)
-
-        y = refine(1, refine(0, y)) if d.dtype == jnp.float32 else lax.fori_loop(0, 6, refine, y)
+            excess = growth - 1 if steps_left else y + _tangent_gaps(y, growth)[0]
+            error, slope = s * excess + y - d, 1 + s * growth
+            y -= error * slope / (slope * slope - error * (slope - 1) / 2)
         return y, jnp.exp(y)
 
 

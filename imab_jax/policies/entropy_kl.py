@@ -17,6 +17,7 @@ from imab_jax.policies.scoring import CachingPolicy, per_cost, refuse_other_obje
 
 class _Memory(NamedTuple):
     tangent: Tangent
+    entropy: Array
     allowance: Array
     """The bias term."""
     headroom: Array
@@ -46,23 +47,24 @@ class _ProjectionPolicy(CachingPolicy):
         """The scores, from tangents that hold at the query."""
 
     def unpulled_summary(self, arm: Arm) -> _Memory:
-        return _Memory(Tangent.blank(arm.pulls), jnp.zeros_like(arm.pulls), jnp.ones_like(arm.pulls))
+        zero = jnp.zeros_like(arm.pulls)
+        return _Memory(Tangent.blank(zero), zero, zero, zero + 1)
 
     def summarise(self, arm: Arm) -> _Memory:
-        return _Memory(Tangent.blank(arm.pulls), self.bias * arm.bias(), headroom(arm))
+        return _Memory(Tangent.blank(arm.pulls), arm.entropy, self.bias * arm.bias(), headroom(arm))
 
     def update(self, memory: _Memory, view: View, observation: Feedback, key: Array) -> _Memory:
-        times_seen = view.statistics.times_seen(observation)  # type: ignore[union-attr]
-        return self._moved(memory, view, observation.arm, times_seen)
+        count = None if jnp.ndim(observation.symbol) else view.statistics.times_seen(observation)  # type: ignore[union-attr]
+        return self._moved(memory, view, observation.arm, count)
 
     def forget(self, memory: _Memory, view: View, observation: Feedback) -> _Memory:
         assert view.statistics
         return self._moved(memory, view, observation.arm, view.statistics.counts[observation.arm, observation.symbol])
 
-    def _moved(self, memory: _Memory, view: View, index: Array, count: Array) -> _Memory:
-        """The memory once one of an arm's counts has gone from `count` to `count` + 1, or back."""
-        arm = view.arm(index)
-        tangent = entry(memory.tangent, index).after(arm, count, from_height=self.from_height)
+    def _moved(self, memory: _Memory, view: View, index: Array, count: Array | None) -> _Memory:
+        """The memory once one of an arm's counts has gone from `count` to `count` + 1, or back. None is for a batch."""
+        arm, tangent = view.arm(index), entry(memory.tangent, index)
+        tangent = tangent.worn_out() if count is None else tangent.after(arm, count, from_height=self.from_height)
         return with_entry(memory, index, self._summary(arm)._replace(tangent=tangent))
 
     def prepare(self, memory: _Memory, view: View, key: Array) -> _Memory:
@@ -74,7 +76,9 @@ class _ProjectionPolicy(CachingPolicy):
 
         def renew(carry: tuple[Tangent, Array]) -> tuple[Tangent, Array]:
             tangents, index = carry[0], jnp.clip(carry[1], 0, len(query) - 1)
-            tangent = entry(tangents, index).renewed(view.arm(index), query[index], from_height=self.from_height)
+            # The bias term is part of an index's bonus, against which its error is measured, but no part of K_inf.
+            arm, allowance = view.arm(index), 0 if self.from_height else memory.allowance[index]
+            tangent = entry(tangents, index).renewed(arm, query[index], allowance, from_height=self.from_height)
             return with_entry(tangents, index, tangent), jnp.where(due < index, due, -1).max()
 
         return memory._replace(
@@ -97,6 +101,7 @@ class EntropyKLUCB(_ProjectionPolicy):
     """
 
     from_height: ClassVar[bool] = False
+    has_plain_scores: ClassVar[bool] = True
 
     bias: float = 1.0
     exploration: str = "log(t/n)"
@@ -111,7 +116,7 @@ class EntropyKLUCB(_ProjectionPolicy):
 
     def _score(self, arms: Arm, memory: _Memory, query: Array) -> Array:
         height = memory.tangent(query)
-        best = arms.entropy + memory.headroom * height * (2 - height)
+        best = memory.entropy + memory.headroom * height * (2 - height)
         # At full height, log k itself makes equal arms tie exactly.
         return jnp.where(height < 1, best, log_positive(arms.alphabet_size)) + memory.allowance
 
@@ -135,8 +140,8 @@ class EntropyIMED(_ProjectionPolicy):
             raise ValueError(f"{self} cannot play sources with costs, as its score is no entropy. Use EntropyKLUCB.")
 
     def _query(self, arms: Arm, memory: _Memory, t: Array) -> Array:
-        return height_of(jnp.maximum(arms.entropy.max() - arms.entropy - memory.allowance, 0) / memory.headroom)
+        return height_of(jnp.maximum(memory.entropy.max() - memory.entropy - memory.allowance, 0) / memory.headroom)
 
     def _score(self, arms: Arm, memory: _Memory, query: Array) -> Array:
-        k_inf = jnp.where(query > 0, memory.headroom * memory.tangent(query) ** 2, 0)
+        k_inf = jnp.where(query > 0, memory.headroom * jnp.minimum(memory.tangent(query), 1) ** 2, 0)
         return -(arms.pulls * jnp.where(query < 1, k_inf, jnp.inf) + log_positive(arms.pulls))

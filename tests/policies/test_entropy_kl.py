@@ -19,6 +19,8 @@ REFERENCE_BALLS = [
 ]
 AWKWARD = [[1.0], [1, 0], [0.5, 0.5], [0.5, 0.5, 0], [0.25] * 4, [1 - 1e-6, 1e-6, 0], [0.6, 0.3, 0.099, 0.001, 0, 0]]
 
+exact_ball, exact_k_inf = (jax.jit(jax.vmap(jax.vmap(solver))) for solver in (imab.largest_entropy, imab.k_inf))
+
 
 @pytest.mark.parametrize(("pmf", "radius", "expected"), REFERENCE_BALLS)
 def test_the_largest_entropy_in_a_ball_matches_the_reference(pmf, radius, expected):
@@ -88,6 +90,37 @@ BOTH = pytest.mark.parametrize("policy", [imab.EntropyKLUCB(), imab.EntropyIMED(
 def test_indexes_stay_accurate_through_a_run(policy, sources):
     rounds = np.unique(np.geomspace(sources.arms, 50_000, 150).astype(int))
     assert worst_error(policy, sources, rounds) < 1
+
+
+def random_laws(rng, symbols):
+    """Three of one kind: sparse to nearly even, even over a part, or with one or two dominant symbols."""
+    laws = rng.dirichlet(np.full(symbols, 10 ** rng.uniform(-1.3, 2.5)), 3)
+    match rng.integers(4):
+        case 0:
+            laws[:, max(symbols // 3, 2) :] = 0
+        case 1:
+            laws[:, : rng.integers(1, 3)] = 10 ** rng.uniform(0.5, 3)
+    return laws / laws.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("policy", [imab.EntropyKLUCB(), imab.EntropyKLUCB(bias=0), imab.EntropyIMED()], ids=str)
+@pytest.mark.parametrize("symbols", [4, 16, 300])
+@pytest.mark.long
+def test_tangents_wear_out_in_time_on_random_laws(policy, symbols):
+    rng, rounds = np.random.default_rng(symbols), np.unique(np.geomspace(3, 8000, 120).astype(int))
+    for _ in range(8):
+        counts, scores = (x[rounds] for x in counts_and_scores(imab.Sources(random_laws(rng, symbols)), policy, 8001))
+        pulls = counts.sum(axis=2)
+        pmfs, allowance = counts / pulls[..., None], policy.bias * np.log1p((symbols - 1) / pulls)
+        entropies = entr(pmfs).sum(axis=2)
+        with jax.enable_x64(True):  # The tests above hold these solvers to the plain one, which is slow.
+            if isinstance(policy, imab.EntropyKLUCB):
+                used, radii = scores - entropies, np.log((rounds[:, None] + 1) / pulls) / pulls
+                exact = np.asarray(exact_ball(pmfs, radii)) - entropies + allowance
+            else:
+                used = (-scores - np.log(pulls)) / pulls
+                exact = np.asarray(exact_k_inf(pmfs, entropies.max(axis=1, keepdims=True) - allowance))
+        assert (np.abs(used - exact) < np.maximum(0.01 * exact, 1e-6)).all()
 
 
 @BOTH

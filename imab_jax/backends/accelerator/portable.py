@@ -20,8 +20,9 @@ from imab_jax.backends.program import Program
 _STEPS_IN_A_STRETCH, _STEPS_IN_A_PASS = 64, 512
 """A stop can waste the rest of a stretch, and the host is asked once in a pass whether to go on."""
 _MOST_CELLS = 12
-_MOST_CELLS_IN_STATE = 24
-"""XLA gives a kernel at most 96 arrays, and each cell of the state is both an input and an output."""
+_MOST_CELLS_IN_STATE, _MOST_CELLS_IN_SHORT_ARRAYS, _SHORT = 24, 36, 4
+"""XLA gives a kernel at most 96 arrays, and each cell of the state is both an input and an output. Near that limit,
+splitting saves launches only if the arrays are short."""
 _SMALL_ROUND = 1500
 """In nodes. Four such rounds are unrolled to share kernels. Larger ones compile slowly and go in pairs, the fewest
 for which XLA need not copy what a round both reads and replaces."""
@@ -82,8 +83,9 @@ class PortableBackend(AcceleratorBackend):
 
 def _largest_split(program: Program) -> int:
     """The size up to which the state's arrays are split into cells."""
-    cells = sum(node.size for node in program.start if 1 < node.size <= _MOST_CELLS)
-    return _MOST_CELLS if cells <= _MOST_CELLS_IN_STATE else 1
+    sizes = [node.size for node in program.start if 1 < node.size <= _MOST_CELLS]
+    limit = _MOST_CELLS_IN_SHORT_ARRAYS if max(sizes, default=0) <= _SHORT else _MOST_CELLS_IN_STATE
+    return _MOST_CELLS if sum(sizes) <= limit else 1
 
 
 def _after(batch: Batch, following: Mapping[Node, Node], given: dict[Node, Value]) -> list[Array]:
