@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import ArrayLike, NDArray
 
 from imab_jax.core.objectives import Discovery, Objective, Renyi, Shannon, as_objective
@@ -119,7 +119,16 @@ class Sources(StationaryInstance):
         return state, Observation(arm, symbol, jnp.asarray(self._rewards)[arm, symbol])
 
     def step_many(self, state: PyTree, arm: Array, pulls: Array, t: Array, key: Array) -> tuple[PyTree, Array]:
-        return state, multinomial(key, pulls, jnp.asarray(self.pmfs)[arm])
+        def add_one(number: Array, counts: Array) -> Array:
+            return counts.at[draw_symbol(self._alias, arm, words(key, number))].add(1)
+
+        # A multinomial costs a binomial draw for each symbol, so a small batch is drawn one pull at a time.
+        symbols = self.pmfs.shape[1]
+        return state, lax.cond(
+            pulls <= symbols,
+            lambda: lax.fori_loop(0, pulls.astype(jnp.int32), add_one, jnp.zeros(symbols, jnp.float64)),
+            lambda: multinomial(key, pulls, jnp.asarray(self.pmfs)[arm]),
+        )
 
     @classmethod
     def from_counts(

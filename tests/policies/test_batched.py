@@ -1,10 +1,12 @@
 import contextlib
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import plain
 import pytest
 from loops import scan_runs
+from scipy import stats
 
 import imab_jax as imab
 from imab_jax.results.catalogue import built_in_policies
@@ -39,6 +41,15 @@ def test_batches_follow_their_schedule_exactly_to_1e12(growth):
 def test_as_growth_tends_to_zero_it_agrees_with_the_policy_that_it_wraps(policy):
     pulls = imab.simulate(SOURCES, [policy, imab.Batched(policy, 0.002)], horizon=1500, runs=500)["pulls"].values[:, 0]
     assert plain.standard_errors_apart(*pulls) < 4
+
+
+@pytest.mark.parametrize("pulls", [1, 4, 5])
+def test_a_batch_has_the_multinomial_law_whether_or_not_it_is_drawn_pull_by_pull(pulls):
+    with jax.enable_x64(True):
+        draw = jax.vmap(lambda key: SOURCES.step_many((), jnp.int32(1), jnp.float64(pulls), jnp.int64(1), key)[1])
+        counts = np.asarray(jax.jit(draw)(jax.random.split(jax.random.key(0), 50_000)), int)
+    rows = [(a, b, pulls - a - b, 0) for a in range(pulls + 1) for b in range(pulls + 1 - a)]
+    assert plain.fit(counts, dict(zip(rows, stats.multinomial(pulls, SOURCES.pmfs[1]).pmf(rows), strict=True))) > 1e-4
 
 
 @pytest.mark.long
