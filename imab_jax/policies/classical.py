@@ -1,9 +1,9 @@
 """Index policies for rewards in [0, 1], as in Lazaric's lecture. m and V are an arm's sample mean and variance."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from imab_jax import checks
 from imab_jax.core.protocols import PyTree
@@ -11,7 +11,7 @@ from imab_jax.core.spec import Spec
 from imab_jax.core.view import Feedback, View
 from imab_jax.information.rewards import RewardArm, kl_upper_limit
 from imab_jax.numerics import sampling
-from imab_jax.numerics.elementary import log_positive
+from imab_jax.numerics.elementary import log1p_positive, log_positive, with_entry
 from imab_jax.numerics.random import words
 from imab_jax.policies.scoring import CachingPolicy, ScorePolicy, unpulled_first
 
@@ -49,11 +49,50 @@ class UCBV(BoundedRewardPolicy):
         return unpulled_first(view, view.arms.mean + jnp.sqrt(2 * view.arms.variance * level) + 3 * level)
 
 
-class KLUCB(BoundedRewardPolicy):
-    """max { q : n·kl(m, q) ≤ log t } (Garivier and Cappé, 2011)."""
+class _Lines(NamedTuple):
+    """Each arm's index, as a straight line in log t that touches it in round `t`."""
 
-    def scores(self, memory: PyTree, view: View, key: Array) -> Array:
-        return unpulled_first(view, kl_upper_limit(view.arms.mean, jnp.log(view.time) / view.arms.pulls))
+    t: Array
+    value: Array
+    slope: Array
+
+
+class KLUCB(BoundedRewardPolicy):
+    """max { q : n·kl(m, q) ≤ log t } (Garivier and Cappé, 2011).
+
+    A round solves for the pulled arm alone. The others follow a tangent in log t, to within 1e-5, and all are solved
+    for again when t has grown by 1 to 2%.
+    """
+
+    has_plain_scores: ClassVar[bool] = True
+
+    def init(self, spec: Spec) -> _Lines:
+        return _Lines(jnp.int32(0), *jnp.zeros((2, spec.arms or 0), jnp.float32))
+
+    def resume(self, memory: _Lines, view: View) -> _Lines:
+        return memory
+
+    def prepare(self, memory: _Lines, view: View, key: Array) -> _Lines:
+        # t with all but its first seven bits cleared. It depends on t alone, so equal arms have equal indexes.
+        touching = (view.t.astype(jnp.float32).view(jnp.int32) & -(2**17)).view(jnp.float32).astype(jnp.int32)
+        lines = lax.cond(touching != memory.t, lambda: _touching(view.arms, touching), lambda: memory[1:])
+        return _Lines(touching, *lines)
+
+    def scores(self, memory: _Lines, view: View, key: Array) -> Array:
+        touching, index, slope = self.prepare(memory, view, key)
+        return index + slope * log1p_positive((view.t - touching) / touching)
+
+    def update(self, memory: _Lines, view: View, observation: Feedback, key: Array) -> _Lines:
+        line = _touching(view.arm(observation.arm), memory.t)
+        return _Lines(memory.t, *with_entry(memory[1:], observation.arm, line))
+
+
+def _touching(arm: RewardArm, t: Array) -> tuple[Array, Array]:
+    """`KLUCB`'s index in round t, and its derivative by log t."""
+    n = jnp.maximum(arm.pulls, 1)
+    index = kl_upper_limit(arm.mean, jnp.log(t.astype(jnp.float32)) / n)
+    slope = index * (1 - index) / (n * jnp.maximum(index - arm.mean, 1e-12))
+    return jnp.where(arm.pulls > 0, index, jnp.inf), slope
 
 
 class MOSS(BoundedRewardPolicy):
@@ -80,6 +119,8 @@ class MOSS(BoundedRewardPolicy):
 class Thompson(BoundedRewardPolicy):
     """The largest draw from Beta(1 + successes, 1 + failures). A reward r is a success with probability r."""
 
+    has_plain_scores: ClassVar[bool] = True
+
     def init(self, spec: Spec) -> Array:
         """Each arm's successes."""
         return jnp.zeros(spec.arms or 0, jnp.int32)
@@ -96,6 +137,5 @@ class Thompson(BoundedRewardPolicy):
 
     def scores(self, memory: Array, view: View, key: Array) -> Array:
         assert view.statistics
-        shapes = 1 + jnp.concatenate([memory, view.statistics.pulls - memory]).astype(jnp.float32)
-        good, bad = jnp.split(sampling.gamma(key, shapes), 2)
-        return unpulled_first(view, good / (good + bad))
+        good, bad = ((1 + x).astype(jnp.float32) for x in (memory, view.statistics.pulls - memory))
+        return unpulled_first(view, sampling.beta(key, good, bad))

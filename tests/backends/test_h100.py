@@ -37,6 +37,7 @@ def name_of(value):
         (imab.EntropyKLUCB(), (2, 2), 16),
         (imab.EntropyKLUCB(), (10, 16), 16),
         (imab.EntropyIMED(), (10, 16), 16),
+        (imab.KLUCB(), (10,), 8),
     ],
     ids=name_of,
 )
@@ -76,7 +77,7 @@ needs_a_new_jax = pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="The
     [
         *((policy, (2, 2)) for policy in (imab.BiasUCB(), imab.BernoulliUCB(), imab.NearHalfUCB(), Elaborate())),
         *((policy, (10, 16)) for policy in (imab.BiasUCB(), imab.TotalVariationUCB(), OwnUCB())),
-        *((policy, (10,)) for policy in (imab.UCB(), imab.MOSS())),
+        *((policy, (10,)) for policy in (imab.UCB(), imab.MOSS(), imab.KLUCB())),
         (imab.BiasUCB(), (50, 225)),
     ],
     ids=name_of,

@@ -26,8 +26,9 @@ def sources(arms, symbols):
         (sources(10, 16), OwnUCB()),
         (sources(50, 225), imab.BiasUCB(scale=0.02)),
         (BERNOULLI, imab.MOSS()),
+        (BERNOULLI, imab.KLUCB()),
     ],
-    ids=["UCB", "BiasUCB", "binary", "TotalVariationUCB", "own", "50x225", "MOSS"],
+    ids=["UCB", "BiasUCB", "binary", "TotalVariationUCB", "own", "50x225", "MOSS", "KLUCB"],
 )
 @pytest.mark.long
 def test_it_gives_the_pulls_of_the_portable_loop(instances, policies):

@@ -52,17 +52,28 @@ def test_means_of_exactly_0_and_1_give_smpybandits_pulls():
     assert pulls[..., 0].tolist() == [[n] * 5 for n in (10, 23, 1, 6, 6, 1)]
 
 
+def kl_limit(mean, radius):
+    def excess(q):
+        return special.kl_div(mean, q) + special.kl_div(1 - mean, 1 - q) - radius
+
+    return 1 if mean == 1 or excess(1 - 1e-16) < 0 else optimize.brentq(excess, mean, 1 - 1e-16, xtol=1e-20)
+
+
+@pytest.mark.long
+def test_klucbs_indexes_stay_accurate_between_solves():
+    arms = imab.Rewards.bernoulli([0, 0.001, 0.3, 0.5, 0.55, 0.55])
+    rounds = imab.replay(imab.simulate(arms, imab.KLUCB(), horizon=20_000, runs=1), 0)
+    pulled, rewards = rounds["pulled"].values, rounds["reward"].values
+    for played in np.unique(np.geomspace(6, 19_999, 300).astype(int)):
+        pulls, wins = np.bincount(pulled[:played]), np.bincount(pulled[:played], rewards[:played])
+        exact = list(map(kl_limit, wins / pulls, np.log(played + 1) / pulls))
+        np.testing.assert_allclose(rounds["index"].values[played], exact, rtol=0, atol=1e-5)
+
+
 def test_the_kl_limit_matches_a_float64_root_over_its_whole_range():
     means = np.float32([0, 1e-9, 1e-6, 1e-3, 0.05, 0.3, 0.5, 0.8, 0.99, 1 - 1e-4, 1 - 1e-7, 1])
     mean, radius = (x.ravel() for x in np.meshgrid(means, np.float32(np.geomspace(1e-9, 22, 40))))
-
-    def root(m, r):
-        def excess(q):
-            return special.kl_div(m, q) + special.kl_div(1 - m, 1 - q) - r
-
-        return 1 if m == 1 or excess(1 - 1e-16) < 0 else optimize.brentq(excess, m, 1 - 1e-16, xtol=1e-20)
-
-    exact = [root(float(m), float(r)) for m, r in zip(mean, radius, strict=True)]
+    exact = [kl_limit(float(m), float(r)) for m, r in zip(mean, radius, strict=True)]
     np.testing.assert_allclose(jax.jit(kl_upper_limit)(mean, radius), exact, rtol=2e-6)
 
 
