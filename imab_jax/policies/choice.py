@@ -1,6 +1,7 @@
 """From scores to an arm."""
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jax import Array, lax
 from imab_jax.core.checked import NO_ARM
 from imab_jax.numerics.random import tie_word
 
-_BITS, _FEW_ARMS = 32, 3
+_BITS, _FEW_ARMS, _SOME_ARMS = 32, 3, 16
 _Triple = tuple[Array, Array, Array]
 
 
@@ -52,15 +53,42 @@ def _capped(scores: Array, pulls: Array | int) -> Array:
 def _draw_best(scores: Array, word: Array) -> tuple[Array, Array]:
     """An arm drawn evenly from those of largest score, and that score.
 
-    The arms are dealt into groups of at most 32. Bit b of a group's *mark* is set if its b-th arm has the top score.
+    XLA may compute a score twice and round it differently, and then no score need equal the maximum. One pass is safe
+    from that, and leaves XLA free to fuse whole rounds. Two passes are faster for more arms, but must store the scores.
     """
-    top, marks = _mark_in_one_pass(scores) if len(scores) <= _FEW_ARMS else _mark_in_two_passes(scores)
-    groups = len(marks)
-    bits = -(-len(scores) // groups)
-    ties = _bit_counts(marks, bits)[-1]
+    if len(scores) <= _FEW_ARMS:
+        top, marks = _mark_in_one_pass(scores)
+    elif len(scores) <= _SOME_ARMS:
+        return _draw_by_counting(lax.optimization_barrier(scores), word)
+    else:
+        top, marks = _mark_in_two_passes(lax.optimization_barrier(scores))
+    return _draw_marked(marks, -(-len(scores) // len(marks)), word), top
+
+
+def _draw_by_counting(scores: Array, word: Array) -> tuple[Array, Array]:
+    """The tied arm of a drawn rank comes after each arm that has no more ties than that up to it."""
+    top = _largest(list(scores))
+    *ties_so_far, ties = itertools.accumulate((~(score < top)).astype(jnp.int32) for score in scores)
+    rank = _rank(word, ties.astype(jnp.uint32), len(scores)).astype(jnp.int32)
+    return functools.reduce(lax.add, [(count <= rank).astype(jnp.int32) for count in ties_so_far]), top
+
+
+def _largest(rows: list[Array]) -> Array:
+    """This maximum may pass over a NaN, which makes it one instruction in place of five."""
+    return functools.reduce(lambda a, b: lax.select(lax.gt(a, b), a, b), rows)
+
+
+def _rank(word: Array, ties: Array, most_ties: int) -> Array:
+    """A uniform number below `ties`. A product that fits 32 bits is cheaper than `mulhi`."""
+    spare = most_ties.bit_length()
+    return (word >> spare) * ties >> (32 - spare)
+
+
+def _draw_marked(marks: Array, bits: int, word: Array) -> Array:
+    """The arms are dealt into groups of at most 32. Bit b of a group's *mark* is set if its b-th arm is tied."""
+    groups, ties = len(marks), _bit_counts(marks, bits)[-1]
     if groups == 1:
-        spare = bits.bit_length()  # A product that fits 32 bits is cheaper than `mulhi`.
-        return _place_of_bit(marks[0], (word >> spare) * ties[0] >> (32 - spare), bits), top
+        return _place_of_bit(marks[0], _rank(word, ties[0], bits), bits)
     rank = lax.mulhi(word, ties.sum(dtype=jnp.uint32))
 
     def skip(found: _Triple, following: _Triple) -> tuple[_Triple, None]:
@@ -71,11 +99,7 @@ def _draw_best(scores: Array, word: Array) -> tuple[Array, Array]:
 
     steps = (jnp.arange(groups - 1, dtype=jnp.int32), ties[:-1], marks[1:])
     (group, rank, mark), _ = lax.scan(skip, (jnp.int32(0), rank, marks[0]), steps, unroll=groups <= 8)
-    return _place_of_bit(mark, rank, bits) * groups + group, top
-
-
-# XLA may compute a score twice and round it differently, and then no score need equal the maximum. One pass is safe
-# from that, and leaves XLA free to fuse whole rounds. Two passes are faster for more arms, but must store the scores.
+    return _place_of_bit(mark, rank, bits) * groups + group
 
 
 def _mark_in_one_pass(scores: Array) -> tuple[Array, Array]:
@@ -87,14 +111,15 @@ def _mark_in_one_pass(scores: Array) -> tuple[Array, Array]:
 
 
 def _mark_in_two_passes(scores: Array) -> tuple[Array, Array]:
-    scores, groups = lax.optimization_barrier(scores), -(-len(scores) // _BITS)
+    groups = -(-len(scores) // _BITS)
     blocks = [scores[first : first + groups] for first in range(0, len(scores), groups)]
-    # This maximum may pass over a NaN, which makes it one instruction in place of five.
-    top = functools.reduce(lambda a, b: lax.select(lax.gt(a, b), a, b), [*blocks[:-1], scores[-groups:]]).max()
+    top = _largest([*blocks[:-1], scores[-groups:]]).max()
     is_lower = [block < top for block in blocks]
     is_lower[-1] = jnp.concatenate([is_lower[-1], jnp.ones(groups - len(blocks[-1]), bool)])
-    lower = functools.reduce(lambda marks, block: marks + marks + block, reversed(is_lower), jnp.uint32(0))
-    return top, lower ^ np.uint32(2 ** len(blocks) - 1)
+    marks = jnp.zeros(groups, jnp.uint32)
+    for bit, block in enumerate(is_lower):
+        marks = jnp.where(block, marks, marks | np.uint32(1 << bit))
+    return top, marks
 
 
 def _bit_counts(mark: Array, width: int) -> list[Array]:

@@ -8,7 +8,7 @@ from imab_jax.core.checked import NO_ARM
 from imab_jax.policies.choice import _draw_best, best_arm_unchecked
 
 
-@pytest.mark.parametrize("arms", [1, 2, 3, 7, 32, 33, 100, 333])
+@pytest.mark.parametrize("arms", [1, 2, 3, 4, 7, 16, 17, 32, 33, 100, 333])
 def test_evenly_spread_words_choose_evenly_among_exactly_the_best_arms(arms):
     rng, choose, runs = np.random.default_rng(arms), jax.jit(jax.vmap(_draw_best, (None, 0))), 4000
     words = ((np.arange(runs) + 0.5) * 2**32 / runs).astype(np.uint32)
@@ -44,7 +44,7 @@ def test_infinite_scores_go_to_the_least_pulled_and_nan_is_reported():
     assert choose([-np.nan, 1], [1, 1]) == NO_ARM
 
 
-@pytest.mark.parametrize("arms", [3, 37])
+@pytest.mark.parametrize("arms", [3, 10, 37])
 def test_even_an_unchecked_choice_is_an_arm_that_exists_when_no_score_equals_the_maximum(arms):
     scores = np.where(np.random.default_rng(0).random((2000, arms)) < 0.6, np.nan, 1).astype(np.float32)
     scores[0] = np.nan
