@@ -145,11 +145,12 @@ def _step(
         raise ValueError(f"The state has counts of shape {state.counts.shape}, so it is not one run of {instance!r}.")
     possible: list[Fault] = []
 
-    def one_round(arrays: list[Any], state: State, streams: Streams, arm: Array | None) -> tuple[State, Observation]:
+    def one_round(arrays: list[Any], state: State, words: Array, arm: Array | None) -> tuple[State, Observation]:
         possible.clear()  # It may be traced more than once.
-        return _checked_round(*_joined(fixed, arrays), state, streams, Faults(possible), arm)
+        return _checked_round(*_joined(fixed, arrays), state, Streams(*words), Faults(possible), arm)
 
-    result = fast_on_a_cpu(one_round, arrays, state, Streams.from_key(key), arm)
+    # One array for both of the key's words is one operation fewer for XLA to dispatch in each round.
+    result = fast_on_a_cpu(one_round, arrays, state, jnp.stack(Streams.from_key(key)), arm)
     # A check that can raise costs as much as a round, and our own policies choose no arm that does not exist.
     if arm is None and is_built_in((instance, policy)) and len(possible) == checked.FAULTS_OF_AN_ARM:
         return result

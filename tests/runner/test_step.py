@@ -74,3 +74,33 @@ def test_step_reports_a_nan_index():
 
     with pytest.raises(Exception, match="The index of Broken turned NaN"):
         jax.block_until_ready(scan_steps(SOURCES, Broken(), jax.random.key(0), 5))
+
+
+@pytest.mark.long
+def test_a_jitted_scan_gives_one_run_whatever_is_kept_of_it():
+    """The laws are constants here, and large. What is not kept is left out of the round's kernel."""
+    sources, key = imab.Sources(np.random.default_rng(0).dirichlet(np.ones(225), 50)), jax.random.key(0)
+
+    def run(key):
+        return scan_steps(sources, imab.BiasUCB(), key, 300)
+
+    state, seen = jax.jit(run)(key)
+    np.testing.assert_array_equal(state.pulls, np.bincount(seen.arm))
+    np.testing.assert_array_equal(jax.jit(lambda key: run(key)[0].pulls)(key), state.pulls)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(lambda key: run(key)[1].symbol))(key[None])[0], seen.symbol)
+
+
+def test_a_step_is_the_same_with_jit_switched_off():
+    state, key = imab.init(SOURCES, imab.BiasUCB()), jax.random.key(0)
+    with jax.disable_jit():
+        counts = imab.step(SOURCES, imab.BiasUCB(), state, key)[0].counts
+    np.testing.assert_array_equal(counts, imab.step(SOURCES, imab.BiasUCB(), state, key)[0].counts)
+
+
+def test_a_step_can_be_differentiated():
+    def second_centre(scale):
+        policy = imab.BiasUCB(scale=scale)
+        state = imab.init(SOURCES, policy, counts=[[1, 1, 0, 0], [2, 0, 1, 1], [2, 0, 0, 0]])
+        return imab.step(SOURCES, policy, state, jax.random.key(0), arm=1)[0].memory[0][1]
+
+    assert jax.grad(second_centre)(1.0) == pytest.approx(np.log(1 + 3 / 5))  # B(5) for four symbols.

@@ -13,36 +13,44 @@ from jax.custom_batching import custom_vmap
 from imab_jax.backends.batch import Batch, Lookup, Value
 from imab_jax.backends.cpu.batch import MASKED_ENTRIES, CpuBatch
 from imab_jax.backends.cpu.hints import as_one_kernel, stored
+from imab_jax.backends.cpu.pruning import Flat, Prunable
 from imab_jax.backends.graph import build
 from imab_jax.backends.graph.node import Node, everything_in, inputs_of
 from imab_jax.backends.graph.tracing import trace
 
 Output = TypeVar("Output")
-Flat = Callable[..., list[Array]]
 
 
 def fast_on_a_cpu(function: Callable[..., Output], *arguments: Any) -> Output:
     """`function(*arguments)`, as one kernel for one run, and with runs on the last axis under `vmap`.
 
-    On other devices, under differentiation, and if it has a loop or a library's call, it is the plain function.
+    On other devices, under differentiation or `disable_jit`, and if it has a library's call, it is the plain function.
     """
+    if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        return function(*arguments)
     leaves, structure = jax.tree.flatten(arguments)
     inputs = [build.placeholder(str(i), x.shape, x.dtype) for i, x in enumerate(leaves)]
     outputs, output_structure = jax.tree.flatten(trace(function, *jax.tree.unflatten(structure, inputs)))
     computed = list(dict.fromkeys(node for node in outputs if node.op != "input"))
     nodes = list(everything_in(computed))
-    if any(node.op in ("call", "loop") or not isinstance(node.dtype, np.dtype) for node in nodes):
+    if any(node.op == "call" or not isinstance(node.dtype, np.dtype | None) for node in nodes):
         return function(*arguments)
-    given, used = dict(zip(inputs, leaves, strict=True)), inputs_of(computed)
+    given = dict(zip(inputs, leaves, strict=True))
 
-    def plain(*arrays: Array) -> list[Array]:
-        values = {node: _blank_like(node) for node in inputs} | dict(zip(used, arrays, strict=True))
-        results = jax.tree.leaves(function(*jax.tree.unflatten(structure, list(values.values()))))
-        return [results[outputs.index(node)] for node in computed]
+    def make(wanted: Sequence[Node]) -> Flat:
+        used = inputs_of(wanted)
 
-    fast = jax.custom_jvp(_specialised(plain, used, computed))
-    fast.defjvp(functools.partial(jax.jvp, plain))
-    values = given | dict(zip(computed, fast(*(given[node] for node in used)), strict=True))
+        def plain(*arrays: Array) -> list[Array]:
+            values = {node: _blank_like(node) for node in inputs} | dict(zip(used, arrays, strict=True))
+            results = jax.tree.leaves(function(*jax.tree.unflatten(structure, list(values.values()))))
+            return [results[outputs.index(node)] for node in wanted]
+
+        fast = jax.custom_jvp(_specialised(plain, used, wanted))
+        fast.defjvp(functools.partial(jax.jvp, plain))
+        return fast
+
+    results = Prunable(make, tuple(computed))(*(given[node] for node in inputs_of(computed)))
+    values = given | dict(zip(computed, results, strict=True))
     return jax.tree.unflatten(output_structure, [values[node] for node in outputs])
 
 
@@ -56,9 +64,13 @@ def _specialised(plain: Flat, inputs: Sequence[Node], outputs: Sequence[Node]) -
         values = batch.evaluate(outputs, dict(zip(inputs, arrays, strict=True)))
         return [batch.as_array(x).reshape(node.shape) for node, x in zip(outputs, values, strict=True)]
 
+    def kernel(*arrays: Array) -> list[Array]:
+        # XLA would copy a constant into the kernel, and then abort because the argument is unused.
+        return as_one_kernel(alone)(lax.optimization_barrier(arrays))
+
     @custom_vmap
     def one_run(*arrays: Array) -> list[Array]:
-        return lax.platform_dependent(*arrays, cpu=lambda *x: as_one_kernel(alone)(x), default=plain)
+        return lax.platform_dependent(*arrays, cpu=kernel, default=plain)
 
     @one_run.def_vmap
     def many_runs(runs: int, has_runs: list[bool], *arrays: Array) -> tuple[list[Array], list[bool]]:
@@ -78,7 +90,7 @@ def _specialised(plain: Flat, inputs: Sequence[Node], outputs: Sequence[Node]) -
 class _RunsFirst(CpuBatch):
     """Takes and gives arrays with runs on their first axis. Large ones stay so, and are changed in place."""
 
-    put = Batch.put
+    put, _loop = Batch.put, Batch._loop
 
     def taken(self, node: Node, array: Array) -> Value:
         if node.size <= MASKED_ENTRIES or node.size * self.width >= 2**31:
