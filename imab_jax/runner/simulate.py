@@ -15,7 +15,7 @@ from imab_jax.runner.execution.local import LocalWorkers, Workers
 from imab_jax.runner.execution.tiles import Chunk
 from imab_jax.runner.groups import Group, Plan
 from imab_jax.runner.request import Request
-from imab_jax.runner.store import Store
+from imab_jax.runner.store import Store, is_worth_saving
 
 
 def simulate(
@@ -86,7 +86,7 @@ def carry_out(plan: Plan, workers: Workers, store_path: str | Path | None) -> xr
     if store_path is None:
         work = {group: group.fresh_tiles(range(group.size), workers.job_size(plan, group)) for group in plan.programs}
         rounds = sum(group.size for group in work) * plan.request.horizon
-        workers.play(plan, work, rounds, collector.add, keep_states=False)
+        workers.play(plan, work, rounds, collector.add, with_states=())
         return _result(collector)
 
     if any(program.callbacks - {"debug_callback", "debug_print"} for program in plan.programs.values()):
@@ -99,8 +99,11 @@ def carry_out(plan: Plan, workers: Workers, store_path: str | Path | None) -> xr
             collector.add(group, chunk)
             store.save(group, chunk)
 
-        work, rounds = store.resume({group: workers.runs_in_a_tile(plan, group) for group in plan.programs})
-        workers.play(plan, work, rounds, collect, keep_states=True)
+        kept = {group for group, x in plan.programs.items() if is_worth_saving(x, plan.request.horizon)}
+        widths = {group: workers.runs_in_a_tile(plan, group) for group in plan.programs}
+        fresh_sizes = widths | {group: workers.job_size(plan, group) for group in widths.keys() - kept}
+        work, rounds = store.resume(widths, fresh_sizes)
+        workers.play(plan, work, rounds, collect, with_states=kept)
     return _result(collector)
 
 

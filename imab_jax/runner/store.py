@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from imab_jax import files
+from imab_jax.backends.program import Program
 from imab_jax.results import saved_runs
 from imab_jax.results.saved_runs import DAMAGE, SavedRuns, narrowed
 from imab_jax.runner import identity
@@ -27,7 +28,17 @@ _FLUSH_SECONDS = 5.0
 _FLUSH_BYTES = 2**22
 """Finished tiles wait until they are this old or this large, because a file for each would cost too much."""
 
+_SMALL_STATE = 1000
+_OPERATIONS_FOR_AN_ENTRY = 400
+"""About how much of a round's arithmetic takes as long as saving and loading one number of a state."""
+
 _log = logging.getLogger(__name__)
+
+
+def is_worth_saving(program: Program, horizon: int) -> bool:
+    """Whether a finished run's state is small, or a quicker way to a longer horizon than playing from round 1."""
+    entries = sum(node.size for node in program.start)
+    return entries < _SMALL_STATE or horizon * program.operations > _OPERATIONS_FOR_AN_ENTRY * entries
 
 
 class _Progress(NamedTuple):
@@ -71,8 +82,13 @@ class Store:
             for path in store._absorbed:
                 path.unlink(missing_ok=True)
 
-    def resume(self, widths: dict[Group, int]) -> tuple[dict[Group, Iterator[Tile]], int]:
-        """Put saved results in the collector. Returns the tiles that are left to play, and their number of rounds."""
+    def resume(
+        self, widths: dict[Group, int], fresh_sizes: dict[Group, int]
+    ) -> tuple[dict[Group, Iterator[Tile]], int]:
+        """Put saved results in the collector. Returns the tiles that are left to play, and their number of rounds.
+
+        A tile that goes on from a saved state has up to `widths` runs, and one that starts afresh up to `fresh_sizes`.
+        """
         progress = {group: _Progress(*np.zeros((3, group.size), np.int64)) for group in widths}
         places: dict[int, list[tuple[Group, int]]] = defaultdict(list)
         for group in widths:
@@ -84,19 +100,22 @@ class Store:
 
         horizon = self.request.horizon
         work = {
-            group: self._tiles(group, x, widths[group]) for group, x in progress.items() if x.played.min() < horizon
+            group: self._tiles(group, x, widths[group], fresh_sizes[group])
+            for group, x in progress.items()
+            if x.played.min() < horizon
         }
         return work, sum(int(np.sum(horizon - x.played, dtype=float)) for x in progress.values())
 
     def _usable(self, path: Path) -> SavedRuns | None:
-        """The file's runs, if it is whole and has every checkpoint that the request wants up to its round."""
+        """The file's runs, if it is whole and has the checkpoints, and any state, that the request needs of it."""
         try:
             saved = SavedRuns.read(path, with_state=False)
             wanted = self.request.checkpoints[self.request.checkpoints <= saved.played]
             if saved.played > self.request.horizon or not np.isin(wanted, saved.checkpoints).all():
                 return None
-            if saved.played < self.request.horizon:
-                SavedRuns.read(path, with_state=True)  # Damage must show now, while the work can still be planned.
+            # Damage must show now, while the work can still be planned.
+            if saved.played < self.request.horizon and not SavedRuns.read(path, with_state=True).state:
+                return None
         except DAMAGE as error:
             _log.warning("%s cannot be read (%s), so its work is done again.", path, error)
             return None
@@ -140,13 +159,13 @@ class Store:
             return group.recordings.items() <= saved.recordings.items()
         return list(group.recordings.items()) == list(saved.recordings.items())
 
-    def _tiles(self, group: Group, progress: _Progress, width: int) -> Iterator[Tile]:
+    def _tiles(self, group: Group, progress: _Progress, width: int, fresh_size: int) -> Iterator[Tile]:
         """Unfinished runs, tiled with others that stand at the same round."""
         state_in = functools.lru_cache(maxsize=2)(lambda file: SavedRuns.read(self._paths[file], with_state=True).state)
         for played in np.unique(progress.played[progress.played < self.request.horizon]).tolist():
             flat = np.flatnonzero(progress.played == played)
             if played == 0:
-                yield from group.fresh_tiles(flat, width)
+                yield from group.fresh_tiles(flat, fresh_size)
                 continue
             flat = flat[np.argsort(progress.file[flat], kind="stable")]
             for chosen in np.split(flat, range(width, len(flat), width)):

@@ -144,3 +144,13 @@ def test_a_store_serves_one_call_at_a_time(tmp_path):
         small(tmp_path)
     with pytest.raises(TypeError, match="path of a folder"):
         small(True)
+
+
+def test_short_runs_with_large_tables_are_saved_without_them_and_can_still_be_extended(tmp_path, played):
+    job = {"instances": imab.families.dirichlet(5, 2000), "runs": 600}
+    small(tmp_path, **job, horizon=20)
+    assert sum(path.stat().st_size for path in tmp_path.glob("pieces/*")) < 600 * 2000
+    played.clear()
+    small(tmp_path, **job, horizon=20)
+    assert not played
+    xr.testing.assert_identical(small(tmp_path, **job, horizon=50), small(None, **job, horizon=50))

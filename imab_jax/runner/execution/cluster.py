@@ -6,7 +6,7 @@ Workers are sent each loop as JAX exports it, with users' code traced into it. S
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -116,7 +116,12 @@ class ClusterWorkers(Workers):
             )
 
     def play(
-        self, plan: Plan, work: dict[Group, Iterator[Tile]], rounds: int, collect: Collect, keep_states: bool
+        self,
+        plan: Plan,
+        work: dict[Group, Iterator[Tile]],
+        rounds: int,
+        collect: Collect,
+        with_states: Container[Group],
     ) -> None:
         distributed = _import_distributed()
         parcels = {
@@ -130,7 +135,7 @@ class ClusterWorkers(Workers):
         finished = distributed.as_completed(loop=self.client.loop)
 
         def submit(group: Group, tile: Tile) -> None:
-            arguments = (shared[group], tile, tiles.CHUNK_SECONDS, keep_states, self._place)
+            arguments = (shared[group], tile, tiles.CHUNK_SECONDS, group in with_states, self._place)
             future = self.client.submit(_play_chunk, *arguments, pure=False)
             running[future] = group, tile.played
             finished.add(future)

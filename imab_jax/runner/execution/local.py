@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -59,11 +59,16 @@ class Workers(ABC):
 
     @abstractmethod
     def play(
-        self, plan: Plan, work: dict[Group, Iterator[Tile]], rounds: int, collect: Collect, keep_states: bool
+        self,
+        plan: Plan,
+        work: dict[Group, Iterator[Tile]],
+        rounds: int,
+        collect: Collect,
+        with_states: Container[Group],
     ) -> None:
         """Play every tile to the horizon, and pass each chunk to `collect`, from any thread.
 
-        Without `keep_states`, every tile must be fresh, and may have up to `job_size` runs.
+        The groups `with_states` give back their last state. A fresh tile of any other may have up to `job_size` runs.
         """
 
 
@@ -88,7 +93,12 @@ class LocalWorkers(Workers):
         return LoadedGroup(group, loop, device)
 
     def play(
-        self, plan: Plan, work: dict[Group, Iterator[Tile]], rounds: int, collect: Collect, keep_states: bool
+        self,
+        plan: Plan,
+        work: dict[Group, Iterator[Tile]],
+        rounds: int,
+        collect: Collect,
+        with_states: Container[Group],
     ) -> None:
         load = functools.cache(functools.partial(self.load, plan))
 
@@ -102,7 +112,7 @@ class LocalWorkers(Workers):
             while len(rest.runs.run):
                 tile, rest = rest.split(loaded.runs_in_a_call())
                 while tile.played < group.checkpoints[-1]:
-                    chunk = loaded.play(tile, tiles.CHUNK_SECONDS, report, keep_states)
+                    chunk = loaded.play(tile, tiles.CHUNK_SECONDS, report, group in with_states)
                     collect(group, chunk)
                     tile = chunk.tile
 

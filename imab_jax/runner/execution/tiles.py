@@ -1,6 +1,7 @@
 """Playing a group's tiles on one device, a chunk of some seconds at a time."""
 
 import functools
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -103,7 +104,8 @@ class LoadedGroup:
     def _schedule_for(self, runs: Runs) -> Callable[..., Schedule]:
         """A schedule that still lacks its stops. A short tile is filled with copies of the runs."""
         shape = self.layout.schedule.run.shape
-        policy, instance, run = (np.resize(numbers.astype(np.int32), shape) for numbers in runs)
+        lanes = np.arange(math.prod(shape)).reshape(shape) % len(runs.run)
+        policy, instance, run = (numbers.astype(np.int32)[lanes] for numbers in runs)
         return functools.partial(Schedule, {"environment": instance, "policy": policy}, run, self.seed)
 
     def _carry_for(self, tile: Tile) -> Carry:
@@ -134,7 +136,7 @@ class LoadedGroup:
             # One arm at a time, because the order of NumPy's own sum depends on the shape, and with it the last bit.
             pulls = variables.pop("pulls")
             variables["regret"] = regret = np.zeros((len(pulls), len(runs.run)))
-            for arm, gaps in enumerate(self.group.fixed_gaps.T[:, runs.instance]):
+            for arm, gaps in enumerate(self.group.fixed_gaps[runs.instance].T.copy()):
                 regret += pulls[:, arm] * gaps
         for name, best in self.group.best_totals.items():
             variables[name] = best[runs.instance, checkpoints].T - variables[name]
@@ -173,4 +175,5 @@ def _with_sums_joined(readings: Mapping[str, NDArray[Any]]) -> Arrays:
 
 def _by_run(taken: jax.Array, tiles: int, stops: int, runs: int) -> NDArray[Any]:
     """[stops, ..., runs], copied from the loop's [tiles × stops, ..., width]."""
-    return np.concatenate(np.split(np.asarray(taken)[: tiles * stops, ..., :runs], tiles), axis=-1)[..., :runs]
+    used = np.asarray(taken)[: tiles * stops, ..., :runs]
+    return np.concatenate(used.reshape(tiles, stops, *used.shape[1:]), axis=-1)[..., :runs]
