@@ -18,6 +18,9 @@ _REAL_TYPES = (float, float | None, "float", "float | None")
 class Component(eqx.Module):
     """Annotated class attributes are settings."""
 
+    # Equinox would wrap each method in a new module whenever it is called, which slows a sweep of many instances.
+    __getattribute__ = object.__getattribute__
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         # JAX cannot trace a str or bool setting, so make it static.

@@ -123,6 +123,7 @@ class Discovery(Objective):
         return DiscoveryStatistics.of(counts, alphabet_sizes, costs)
 
 
+SHANNON = Shannon()
 _BY_NAME: dict[str, type[Objective]] = {kind.__name__: kind for kind in (Shannon, Renyi, Discovery)}
 
 
@@ -136,4 +137,4 @@ def as_objective(given: Any) -> Objective:
         given = _BY_NAME[name](**settings)
     if given is not None and type(given) not in _BY_NAME.values():
         raise TypeError(f"objective must be Shannon(), Renyi(q) or Discovery(), but got {given!r}.")
-    return Shannon() if given is None or given.is_shannon else given
+    return SHANNON if given is None or given.is_shannon else given

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from imab_jax import checks
-from imab_jax.core.objectives import Objective, Shannon, as_objective
+from imab_jax.core.objectives import SHANNON, Objective, as_objective
 from imab_jax.core.statistics import BatchStatistics, RewardStatistics, Statistics
 
 MAX_ARMS = 10_000
@@ -44,7 +44,7 @@ class Spec:
     symbols: int | None = None
     _: dataclasses.KW_ONLY
     alphabet_sizes: ArrayLike | None = None
-    objective: Objective = dataclasses.field(default_factory=Shannon)
+    objective: Objective = SHANNON
     costs: ArrayLike | None = None
     hides_reward: bool | None = None
     reward_range: tuple[float, float] | None = None

@@ -41,11 +41,11 @@ def header(
         "instance_kind": ("instance", list(map(catalogue.name_of, instances.values()))),
     }
     versions = {"format_version": FORMAT_VERSION, "imab_jax_version": __version__}
-    result = xr.Dataset({**variables, "fingerprint": (RUN_DIMENSIONS[:2], fingerprints)}, coordinates)
-    if "gap" in result:
-        result = result.assign_coords(arm=np.arange(result.sizes["arm"]))
-        result["gap"].attrs["units"] = units
-    return result.assign_attrs(**versions, **attributes, units=units)
+    described: dict[str, Any] = {**variables, "fingerprint": (RUN_DIMENSIONS[:2], fingerprints)}
+    if "gap" in variables:
+        coordinates["arm"] = np.arange(variables["gap"][1].shape[1])
+        described["gap"] += ({"units": units},)
+    return xr.Dataset(described, coordinates, {**versions, **attributes, "units": units})
 
 
 def _variables_of(label: str, instance: Environment, gaps: Floats | None) -> Variables:
@@ -107,11 +107,10 @@ def with_runs(result: xr.Dataset, variables: Variables, runs: NDArray[np.int64],
         if name not in ("regret", "pulls"):  # So that `with_all_dimensions` knows it after a selection.
             attributes = {"kept": "at checkpoints" if "t" in dimensions else "at the end"}
         added[name] = (*RUN_DIMENSIONS, *dimensions), array, attributes
-    result = xr.Dataset({**added, **described}, {**result.coords, "run": runs, "t": t}, result.attrs)
+    coordinates = {**result.coords.variables, "run": runs, "t": t}
     # `xr.concat` can pad a dimension only if it has an index.
-    unindexed = {name: size for name, size in result.sizes.items() if name not in result.coords}
-    result = result.assign_coords({name: np.arange(size) for name, size in unindexed.items() if size <= _LONGEST_INDEX})
-    return parameters.with_parameters(result)
+    coordinates |= {x: np.arange(size) for x, size in sizes.items() if x not in coordinates and size <= _LONGEST_INDEX}
+    return parameters.with_parameters(xr.Dataset({**added, **described}, coordinates, result.attrs))
 
 
 def with_all_dimensions(result: xr.Dataset) -> xr.Dataset:

@@ -1,8 +1,9 @@
 """K_inf for rewards in [0, 1]: the least KL divergence to a law on [0, 1] with a higher mean."""
 
 import numpy as np
+import scipy  # It imports `optimize`, which takes 0.2 s, only when that is used.
 from numpy.typing import NDArray
-from scipy import optimize, special
+from scipy import special
 
 from imab_jax.environments.rewards import BetaRewards, FiniteRewards, Rewards
 from imab_jax.information.arm import TIE_TOLERANCE
@@ -31,7 +32,7 @@ def k_inf_of(gains: Floats, weights: Floats) -> float:
     last = 1 - 1e-15
     if slope(0) <= 0:
         return 0.0
-    eta = last if slope(last) >= 0 else optimize.brentq(slope, 0, last, xtol=1e-300, maxiter=500)
+    eta = last if slope(last) >= 0 else scipy.optimize.brentq(slope, 0, last, xtol=1e-300, maxiter=500)
     return float(weights @ np.log1p(eta * gains))
 
 
