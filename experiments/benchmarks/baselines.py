@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 import imab_jax as imab
+from benchmarks.numba_classical import tuned_numba_klucb, tuned_numba_thompson
 from benchmarks.numba_ucb import tuned_numba_ucb
 from benchmarks.plain_thompson import plain_entropy_thompson, plain_thompson
 from benchmarks.timing import (
@@ -24,6 +25,7 @@ from benchmarks.timing import (
 )
 from benchmarks.yardstick import textbook_jax, tuned_numba
 
+klucb = partial(simulated_pulls, imab.Rewards.bernoulli, imab.KLUCB())
 thompson = partial(simulated_pulls, imab.Rewards.bernoulli, imab.Thompson())
 entropy_thompson = partial(simulated_pulls, imab.Sources, imab.EntropyThompson())
 
@@ -43,6 +45,9 @@ def headline():
     show("BiasUCB, millions of rounds a second", rows)
     arms = (3, 7, 10, 15, 25, 50)
     show("UCB, likewise", {f"{k} arms": against_numba(ucb, tuned_numba_ucb, random_means(k)) for k in arms})
+    sides = {"KLUCB": (klucb, tuned_numba_klucb), "Thompson": (thompson, tuned_numba_thompson)}
+    cases = {f"{name}, {k} arms": (*pair, random_means(k)) for name, pair in sides.items() for k in (3, 10, 50)}
+    show("Likewise", {name: against_numba(*case) for name, case in cases.items()})
 
 
 def shapes():
@@ -88,8 +93,14 @@ def agreement(runs=256):
         for name, pmfs in LAWS.items()
     }
     rows |= {f"UCB, {arms} arms": {"Numba": distance(ucb, tuned_numba_ucb, random_means(arms))} for arms in (3, 10, 50)}
-    rows["Thompson"] = {"plain JAX": distance(thompson, plain_thompson, random_means(3), 300)}
-    rows["EntropyThompson"] = {"plain JAX": distance(entropy_thompson, plain_entropy_thompson, random_laws(3, 4), 300)}
+    rows["KLUCB"] = {"Numba": distance(klucb, tuned_numba_klucb, random_means(10))}
+    rows["Thompson"] = {
+        "Numba": distance(thompson, tuned_numba_thompson, random_means(10)),
+        "plain JAX": distance(thompson, plain_thompson, random_means(3), 300),
+    }
+    for symbols in (4, 64):
+        apart = distance(entropy_thompson, plain_entropy_thompson, random_laws(3, symbols), 300)
+        rows[f"EntropyThompson, 3x{symbols}"] = {"plain JAX": apart}
     if (show("The largest gap in an arm's mean pulls, in standard errors", rows) > 4).any(axis=None):
         sys.exit("The sides did not do the same work.")
 

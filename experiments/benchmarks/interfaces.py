@@ -33,24 +33,28 @@ def in_a_fresh_process(code, *arguments, cores=None):
     return {"seconds": time.perf_counter() - start, "peak (MiB)": int(peak.split()[0]) // 1024}, printed
 
 
-@partial(jax.jit, static_argnums=(1, 2))
-def own_loop(instance, runs, horizon):
-    policy = imab.BiasUCB()
-
+@partial(jax.jit, static_argnums=(0, 1, 3, 4))
+def own_loop(policy, keeps_all, instance, runs, horizon):
     def one_run(key):
         def one_round(state, key):
-            return imab.step(instance, policy, state, key)[0], None
+            return imab.step(instance, policy, state, key)
 
-        return jax.lax.scan(one_round, imab.init(instance, policy), jax.random.split(key, horizon))[0].pulls
+        state, seen = jax.lax.scan(one_round, imab.init(instance, policy), jax.random.split(key, horizon))
+        return (state, seen) if keeps_all else state.pulls
 
     key = jax.random.key(0)
     return one_run(key) if runs == 1 else jax.vmap(one_run)(jax.random.split(key, runs))
 
 
 def step():
-    jobs = [(1, 100_000), (100, 10_000), (2048, 1000)]
-    rows = {name: {f"{job[0]} runs": rate(own_loop, imab.Sources(x), *job) for job in jobs} for name, x in LAWS.items()}
-    show("BiasUCB under a user's own scan, millions of rounds a second", rows)
+    jobs = {f"{runs} runs": (imab.BiasUCB(), False, runs, t) for runs, t in [(1, 100_000), (100, 10_000), (2048, 1000)]}
+    jobs["1 run, with the whole state and every observation"] = imab.BiasUCB(), True, 1, 100_000
+    jobs["1 run of EntropyKLUCB"] = imab.EntropyKLUCB(), False, 1, 100_000
+    rows = {
+        name: {label: rate(partial(own_loop, *job[:2]), imab.Sources(x), *job[2:]) for label, job in jobs.items()}
+        for name, x in LAWS.items()
+    }
+    show("BiasUCB under a user's own scan that keeps the pulls, millions of rounds a second", rows)
 
 
 def observe_and_ask(advisor):
@@ -105,7 +109,7 @@ def commands():
             "imab demo": [COMMAND, "demo", "--out", folder / "demo"],
             "imab run, 2,048 x 300,000": [COMMAND, "run", folder / "2048.toml", "--out", folder / "long"],
             "imab run, 100,000 x 1,000": [COMMAND, "run", folder / "100000.toml", "--out", folder / "many"],
-            "imab run, nine policies": [COMMAND, "run", folder / "all.toml", "--out", folder / "all"],
+            "imab run, ten policies": [COMMAND, "run", folder / "all.toml", "--out", folder / "all"],
             **{f"imab survey, {x}": [COMMAND, "survey", folder / f"{x}.csv"] for x in ("small", "wide", "log")},
         }
         with mock.patch.dict(os.environ, cache):

@@ -6,7 +6,18 @@ import numpy as np
 from problems import every_policy
 
 import imab_jax as imab
-from benchmarks.timing import HORIZON, LAWS, RUNS, random_laws, random_means, seconds, show, simulated_pulls
+from benchmarks.timing import (
+    HORIZON,
+    LAWS,
+    RUNS,
+    bias_ucb,
+    random_laws,
+    random_means,
+    rate,
+    seconds,
+    show,
+    simulated_pulls,
+)
 
 BINARY_ONLY = imab.BernoulliUCB | imab.NearHalfUCB
 
@@ -33,6 +44,15 @@ def policies():
         show(f"{kind.__name__}, millions of rounds a second", rows)
 
 
+def kl_share(runs=RUNS // 2):
+    """Both policies on one job, at the full horizon."""
+    rows = {}
+    for name, laws in (LAWS | {"3x4096": random_laws(3, 4096)}).items():
+        ours = rate(partial(simulated_pulls, imab.Sources, imab.EntropyKLUCB()), laws, runs)
+        rows[name] = {"EntropyKLUCB": ours, "share": ours / rate(bias_ucb, laws, runs)}
+    show("EntropyKLUCB: millions of rounds a second, and its share of BiasUCB's rate", rows)
+
+
 def runs():
     """On a ragged instance, with a horizon at which each job takes about a second."""
     rng = np.random.default_rng(1)
@@ -49,4 +69,4 @@ def runs():
     show("Five ragged sources, or seven Bernoulli arms: millions of rounds a second", rows)
 
 
-SECTIONS = [policies, runs]
+SECTIONS = [policies, kl_share, runs]
