@@ -31,7 +31,7 @@ def test_a_store_from_0_2_0_opens_whole_under_its_fingerprints():
 
 def test_a_store_from_0_2_0_is_neither_extended_nor_touched(tmp_path):
     before = contents(store := shutil.copytree(FORMAT_1, tmp_path / "store"))
-    with pytest.raises(ValueError, match=r"engine_version 2, not 3.*open_result"):
+    with pytest.raises(ValueError, match=r"engine_version 2, not 4.*open_result"):
         imab.simulate(COINS, imab.BiasUCB(), horizon=60, runs=3, store=store)
     assert contents(store) == before
 

@@ -63,4 +63,4 @@ def test_a_later_format_is_refused(tmp_path):
 def test_seeded_results_change_only_with_the_engines_version():
     sources = imab.Sources([[0.7, 0.3], [0.5, 0.25, 0.25], [0.4, 0.3, 0.2, 0.1]])
     pulls = imab.simulate(sources, [imab.BiasUCB(), imab.Uniform()], horizon=100, runs=2)["pulls"]
-    assert (ENGINE_VERSION, pulls.values.ravel().tolist()) == (3, [2, 45, 53, 2, 38, 60, 36, 28, 36, 34, 34, 32])
+    assert (ENGINE_VERSION, pulls.values.ravel().tolist()) == (4, [2, 45, 53, 2, 38, 60, 36, 28, 36, 34, 34, 32])
