@@ -70,7 +70,7 @@ class KLUCB(BoundedRewardPolicy):
         return _Lines(jnp.int32(0), *jnp.zeros((2, spec.arms or 0), jnp.float32))
 
     def resume(self, memory: _Lines, view: View) -> _Lines:
-        return memory
+        return memory._replace(t=jnp.int32(0))  # No round has this number, so the next one solves for every arm.
 
     def prepare(self, memory: _Lines, view: View, key: Array) -> _Lines:
         # t with all but its first seven bits cleared. It depends on t alone, so equal arms have equal indexes.
