@@ -5,13 +5,10 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 Tree = TypeVar("Tree")
-
-_SQRT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 
 
 @jax.jit
@@ -19,7 +16,7 @@ def log_positive(x: Array) -> Array:
     """log(x) to float32 rounding, for finite x > 0 alone. With no special cases it is twice as fast as `jnp.log`."""
     if x.dtype != jnp.float32:
         return jnp.log(x)
-    exponent, mantissa = _split(x)
+    exponent, mantissa = exponent_and_mantissa(x)
     return _log_from(exponent, (mantissa - 1) / (mantissa + 1))
 
 
@@ -28,15 +25,16 @@ def log1p_positive(x: Array) -> Array:
     """log(1 + x) likewise, for finite x > −1 alone. `jnp.log1p` may compile to scalar code on a CPU."""
     if x.dtype != jnp.float32:
         return jnp.log1p(x)
-    exponent, mantissa = _split(1 + x)
+    exponent, mantissa = exponent_and_mantissa(1 + x)
     excess = jnp.where(exponent == 0, x, mantissa - 1)
     return _log_from(exponent, excess / (excess + 2))
 
 
-def _split(x: Array) -> tuple[Array, Array]:
-    """x = 2^exponent · mantissa, with the mantissa between √½ and √2."""
-    exponent = (x.view(jnp.int32) - _SQRT_HALF_BITS) >> 23
-    return exponent, (x.view(jnp.int32) - (exponent << 23)).view(jnp.float32)
+def exponent_and_mantissa(x: Array) -> tuple[Array, Array]:
+    """x = 2^exponent · mantissa, with the mantissa between √½ and √2, for a float32 or a float64."""
+    integer, digits = f"int{8 * x.dtype.itemsize}", jnp.finfo(x.dtype).nmant
+    exponent = (x.view(integer) - x.dtype.type(math.sqrt(0.5)).view(integer)) >> digits
+    return exponent, (x.view(integer) - (exponent << digits)).view(x.dtype)
 
 
 def _log_from(exponent: Array, s: Array) -> Array:

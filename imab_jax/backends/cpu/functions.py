@@ -12,15 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from imab_jax.numerics.elementary import log1p_positive, normal_over_erf
-
-_SQRT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.int64)
+from imab_jax.numerics.elementary import exponent_and_mantissa, log1p_positive, normal_over_erf
 
 
 def _log(x: Array, excess: Array) -> Array:
     """log x for a finite float64 x > 0, given x − 1 with all its digits. It is `log_positive` with a longer series."""
-    exponent = (x.view(jnp.int64) - _SQRT_HALF_BITS) >> 52
-    excess = jnp.where(exponent == 0, excess, (x.view(jnp.int64) - (exponent << 52)).view(jnp.float64) - 1)
+    exponent, mantissa = exponent_and_mantissa(x)
+    excess = jnp.where(exponent == 0, excess, mantissa - 1)
     s = excess / (excess + 2)
     z = s * s
     even, odd = (functools.reduce(lambda total, c: total * (z * z) + c, 2 / np.arange(n, 0, -4.0)) for n in (17, 19))
